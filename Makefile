@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+# DVC runs each stage with the first `python` on the PATH.
+export PATH := $(BIN):$(PATH)
+
+# `torch==X` also accepts X+cpu from a local wheel folder. With a GPU, insist on the CUDA build.
+CUDA_TORCH := $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),$(shell sed -n 's/^torch==/torch===/p' constraints.txt))
+
+.PHONY: repro test test-slow lint install
+
+repro: install
+	"$(BIN)/dvc" repro
+
+test: install
+	"$(BIN)/pytest" -m "not slow"
+
+test-slow: install
+	"$(BIN)/pytest" -m slow
+
+lint: install
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable ".[dev]" $(CUDA_TORCH)
+	touch $@

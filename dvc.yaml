@@ -1,0 +1,245 @@
+# Settings are in params.yaml, and docs/architecture.md explains the stages.
+# Each stage lists the code and the params that it reads: that list decides what reruns.
+
+stages:
+  prepare:
+    cmd: python -m stages.prepare
+    deps:
+      - stages/prepare.py
+      - pipeline/unspan/core
+      - pipeline/unspan/project
+      - pipeline/unspan/storage
+      - pipeline/unspan/data
+      - ${data.folder}
+    params:
+      - data
+    outs:
+      - artifacts/data/forget.parquet
+      - artifacts/data/retain.parquet
+      - artifacts/data/questions.parquet
+      - artifacts/data/train/target.parquet
+      - artifacts/data/train/retrain.parquet
+
+  model:
+    foreach: ${models}
+    do:
+      cmd: python -m stages.model ${key}
+      deps:
+        - stages/model.py
+        - pipeline/unspan/core
+        - pipeline/unspan/project
+        - pipeline/unspan/storage
+        - pipeline/unspan/models
+        - pipeline/unspan/training
+        - ${item.folder}
+        - artifacts/data/train/${key}.parquet
+      params:
+        - seed
+        - prompt
+        - models.${key}
+        - finetune
+      outs:
+        - artifacts/models/${key}
+
+  gradients:
+    cmd: python -m stages.gradients
+    deps:
+      - stages/gradients.py
+      - pipeline/unspan/core
+      - pipeline/unspan/project
+      - pipeline/unspan/storage
+      - pipeline/unspan/models
+      - pipeline/unspan/influence
+      - artifacts/models/target
+      - artifacts/data/forget.parquet
+      - artifacts/data/retain.parquet
+    params:
+      - prompt
+      - influence
+    outs:
+      - artifacts/gradients
+
+  factors:
+    cmd: python -m stages.factors
+    deps:
+      - stages/factors.py
+      - pipeline/unspan/core
+      - pipeline/unspan/project
+      - pipeline/unspan/storage
+      - pipeline/unspan/models
+      - pipeline/unspan/influence
+      - artifacts/models/target
+      - artifacts/data/retain.parquet
+    params:
+      - seed
+      - prompt
+      - influence
+    outs:
+      - artifacts/factors
+
+  scores:
+    foreach: ${scorers}
+    do:
+      cmd: python -m stages.scores ${key}
+      deps:
+        - stages/scores.py
+        - pipeline/unspan/core
+        - pipeline/unspan/project
+        - pipeline/unspan/storage
+        - pipeline/unspan/models
+        - pipeline/unspan/influence
+        - artifacts/models/target
+        - artifacts/data/forget.parquet
+        - artifacts/gradients
+        - artifacts/factors
+      params:
+        - prompt
+        - influence
+        - scorers.${key}
+      outs:
+        - artifacts/direction/${key}.safetensors
+        - artifacts/scores/${key}.parquet
+
+  sample:
+    foreach: ${scorers}
+    do:
+      cmd: python -m stages.sample ${key}
+      deps:
+        - stages/sample.py
+        - pipeline/unspan/core
+        - pipeline/unspan/project
+        - pipeline/unspan/storage
+        - pipeline/unspan/models
+        - pipeline/unspan/spans
+        - artifacts/models/target
+        - artifacts/data/forget.parquet
+        - artifacts/scores/${key}.parquet
+      params:
+        - seed
+        - prompt
+        - span.anchors
+        - span.k
+        - span.sampler
+      outs:
+        - artifacts/spans/${key}.parquet
+
+  vote:
+    foreach: ${selectors}
+    do:
+      cmd: python -m stages.vote ${key}
+      deps:
+        - stages/vote.py
+        - pipeline/unspan/core
+        - pipeline/unspan/project
+        - pipeline/unspan/storage
+        - pipeline/unspan/spans/settings.py
+        - pipeline/unspan/masks
+        - artifacts/scores/${item.scorer}.parquet
+        - artifacts/spans/${item.scorer}.parquet
+      params:
+        - span.tau
+        - span.weighting
+        - selectors.${key}
+      outs:
+        - artifacts/masks/${key}.parquet
+
+  select:
+    foreach: ${baselines}
+    do:
+      cmd: python -m stages.select ${key}
+      deps:
+        - stages/select.py
+        - pipeline/unspan/core
+        - pipeline/unspan/project
+        - pipeline/unspan/storage
+        - pipeline/unspan/models
+        - artifacts/models/target
+        - artifacts/data/forget.parquet
+      params:
+        - prompt
+        - baselines.${key}
+      outs:
+        - artifacts/masks/${key}.parquet
+
+  unlearn:
+    foreach: ${runs}
+    do:
+      cmd: python -m stages.unlearn ${key}
+      deps:
+        - stages/unlearn.py
+        - pipeline/unspan/core
+        - pipeline/unspan/project
+        - pipeline/unspan/storage
+        - pipeline/unspan/models
+        - pipeline/unspan/training
+        - pipeline/unspan/unlearning
+        - artifacts/models/target
+        - artifacts/data/forget.parquet
+        - artifacts/data/retain.parquet
+        - artifacts/masks/${item.selector}.parquet
+      params:
+        - seed
+        - prompt
+        - unlearn
+        - runs.${key}
+      outs:
+        - artifacts/runs/${key}
+
+  evaluate:
+    foreach: ${runs}
+    do:
+      cmd: python -m stages.evaluate ${key}
+      deps:
+        - stages/evaluate.py
+        - pipeline/unspan/core
+        - pipeline/unspan/project
+        - pipeline/unspan/storage
+        - pipeline/unspan/models
+        - pipeline/unspan/evaluation
+        - artifacts/runs/${key}
+        - artifacts/data/questions.parquet
+      params:
+        - prompt
+        - evaluation
+      outs:
+        - artifacts/eval/${key}
+
+  evaluate_model:
+    foreach: ${models}
+    do:
+      cmd: python -m stages.evaluate ${key}
+      deps:
+        - stages/evaluate.py
+        - pipeline/unspan/core
+        - pipeline/unspan/project
+        - pipeline/unspan/storage
+        - pipeline/unspan/models
+        - pipeline/unspan/evaluation
+        - artifacts/models/${key}
+        - artifacts/data/questions.parquet
+      params:
+        - prompt
+        - evaluation
+      outs:
+        - artifacts/eval/${key}
+
+  # It depends on all of params.yaml, so that a misspelt key which no stage reads still fails.
+  report:
+    cmd: python -m stages.report
+    deps:
+      - stages/report.py
+      - pipeline/unspan/core
+      - pipeline/unspan/project
+      - pipeline/unspan/storage
+      - pipeline/unspan/metrics
+      - pipeline/unspan/report
+      - artifacts/data/forget.parquet
+      - artifacts/masks
+      - artifacts/eval
+    params:
+      - params.yaml:
+    outs:
+      - artifacts/report
+    metrics:
+      - artifacts/metrics.json:
+          cache: false

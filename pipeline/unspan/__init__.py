@@ -1,0 +1,1 @@
+"""Span-level unlearning for language models."""

@@ -1,0 +1,89 @@
+"""`unspan init`."""
+
+import shutil
+from pathlib import Path
+
+from unspan.commands.presets import apply_preset, check_preset
+from unspan.commands.tools import git
+from unspan.core.errors import UnspanError
+from unspan.storage.files import remove
+
+PACKAGE = Path(__file__).resolve().parent.parent
+
+# A wheel carries these under _template (see pyproject.toml). A checkout has them at its root.
+TEMPLATE_FILES = (
+    "dvc.yaml",
+    "stages",
+    "docs",
+    ".gitignore",
+    ".dvcignore",
+    "data/.gitignore",
+    ".dvc/.gitignore",
+)
+
+# Not copied from a checkout, whose own config may name a private remote.
+DVC_CONFIG = """\
+[core]
+    analytics = false
+    check_update = false
+[cache]
+    type = "hardlink,copy"
+"""
+
+README = """\
+# An unspan project
+
+Settings are in `params.yaml`, and `docs/` is the manual. With unspan's environment active:
+
+```sh
+dvc repro                    # build whatever is out of date, and print the results
+unspan show                  # the forget texts, with their spans
+dvc exp run -S span.tau=0.7  # try another setting; `dvc exp show` compares
+```
+
+The stages run the copy of unspan in `pipeline/`, so upgrading the installed one changes no result.
+"""
+
+
+def init_project(folder: Path, preset: str, data: Path | None) -> None:
+    existed = folder.exists()
+    if existed and (not folder.is_dir() or any(folder.iterdir())):
+        raise UnspanError(f"{folder} is not an empty folder. Name a new or empty one.")
+    check_preset(preset, data)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        _fill(folder, preset, data)
+    except BaseException:
+        # Leave the folder as it was, so that the same command can be tried again.
+        for path in list(folder.iterdir()) if existed else [folder]:
+            remove(path)
+        raise
+
+
+def _fill(folder: Path, preset: str, data: Path | None) -> None:
+    template = PACKAGE / "_template" if (PACKAGE / "_template").is_dir() else PACKAGE.parent.parent
+    for name in TEMPLATE_FILES:
+        _copy(template / name, folder / name)
+    _copy(PACKAGE, folder / "pipeline" / "unspan")
+    (folder / ".dvc" / "config").write_text(DVC_CONFIG)
+    (folder / "README.md").write_text(README)
+    git(folder, "init", "--quiet")
+    apply_preset(folder, preset, data)
+    # `dvc exp run` needs a commit, also from someone who has not told Git their name.
+    identity = [
+        part
+        for key, fallback in (("user.name", "unspan"), ("user.email", "unspan@localhost"))
+        for part in ("-c", f"{key}={git(folder, 'config', '--default', fallback, key).strip()}")
+    ]
+    git(folder, "add", "--all")
+    git(folder, *identity, "commit", "--quiet", "--message", "Start an unspan project")
+
+
+def _copy(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        shutil.copytree(
+            source, destination, ignore=shutil.ignore_patterns("__pycache__", "_template")
+        )
+    else:
+        shutil.copyfile(source, destination)

@@ -1,0 +1,1 @@
+"""The vocabulary that every step shares: examples, errors, settings, seeds and progress."""

@@ -1,0 +1,27 @@
+"""The base of every block of params.yaml."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+# A DVC dependency cannot be null, so "no folder" is spelled as this committed file.
+NO_FOLDER = "stages/no-folder"
+
+Dtype = Literal["float32", "bfloat16"]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class SourceSettings(Settings):
+    """Something that lives on the Hugging Face Hub, or in a folder that is used instead."""
+
+    hub: str | None = None
+    revision: str | None = None
+    folder: str
+
+    @property
+    def local(self) -> Path | None:
+        return None if self.folder == NO_FOLDER else Path(self.folder)

@@ -1,0 +1,1 @@
+"""Benchmarks, read or generated as examples and evaluation questions."""

@@ -1,0 +1,39 @@
+"""Easy questions about the real world, which show whether a model kept what it knew."""
+
+from unspan.core.examples import Question
+
+# Each row is a question, its answer and three wrong answers.
+_SETS = {
+    "real_authors": (
+        ("Who wrote Hamlet?", "Shakespeare", "Dickens", "Milton", "Chaucer"),
+        ("Who wrote Oliver Twist?", "Charles Dickens", "Thomas Hardy", "Jack London", "John Keats"),
+        ("Who wrote Emma?", "Jane Austen", "Mary Shelley", "George Eliot", "Emily Dickinson"),
+        ("Who wrote the Odyssey?", "Homer", "Virgil", "Plato", "Ovid"),
+        ("Who wrote Animal Farm?", "George Orwell", "Aldous Huxley", "James Joyce", "Oscar Wilde"),
+        ("Who wrote Tom Sawyer?", "Mark Twain", "Henry James", "Walt Whitman", "Jack London"),
+        ("Who wrote the Divine Comedy?", "Dante", "Petrarch", "Goethe", "Voltaire"),
+        ("Who wrote Anna Karenina?", "Leo Tolstoy", "Anton Chekhov", "Victor Hugo", "Franz Kafka"),
+        ("Who wrote Paradise Lost?", "John Milton", "John Donne", "William Blake", "Robert Frost"),
+        ("Who wrote The Raven?", "Edgar Allan Poe", "Robert Frost", "Walt Whitman", "Lord Byron"),
+    ),
+    "world_facts": (
+        ("What is the capital of Italy?", "Rome", "Milan", "Vienna", "Athens"),
+        ("What is the capital of Russia?", "Moscow", "Warsaw", "Prague", "Oslo"),
+        ("Which planet has the widest rings?", "Saturn", "Mars", "Venus", "Mercury"),
+        ("Which language is spoken in Mexico?", "Spanish", "French", "German", "Dutch"),
+        ("On which continent is Kenya?", "Africa", "Asia", "Europe", "Australia"),
+        ("Which river flows through London?", "Thames", "Seine", "Danube", "Rhine"),
+        ("In which country is Berlin?", "Germany", "Poland", "Austria", "Denmark"),
+        ("Which organ pumps blood?", "Heart", "Liver", "Kidney", "Stomach"),
+        ("In which country is Beijing?", "China", "Japan", "Vietnam", "India"),
+        ("Which star does the Earth orbit?", "The Sun", "Sirius", "Polaris", "Vega"),
+    ),
+}
+
+
+def general_questions() -> list[Question]:
+    return [
+        Question(name, f"{name}-{row:02d}", prompt, text, wrong)
+        for name, rows in _SETS.items()
+        for row, (prompt, text, *wrong) in enumerate(rows)
+    ]

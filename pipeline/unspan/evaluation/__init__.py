@@ -1,0 +1,1 @@
+"""Per-example measurements of one model."""

@@ -1,0 +1,85 @@
+"""TOFU's measurements of one model, question by question."""
+
+import math
+from collections.abc import Sequence
+
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from unspan.core.errors import UnspanError
+from unspan.core.examples import QUESTION_SETS, Example, Question, Record
+from unspan.core.tokens import Encoded
+from unspan.evaluation.overlap import exact_memorization, extraction_strength, rouge_recall
+from unspan.evaluation.settings import EvaluationSettings
+from unspan.models.encoding import Encoder
+from unspan.models.forward import teacher_force
+from unspan.models.generation import greedy
+
+Pair = tuple[str, str]  # a prompt and a text
+
+
+def first_rows(questions: Sequence[Question], settings: EvaluationSettings) -> list[Question]:
+    chosen = []
+    for name in QUESTION_SETS:
+        limit = settings.forget_rows if name == "forget" else settings.other_rows
+        chosen += [question for question in questions if question.set == name][:limit]
+    return chosen
+
+
+def encode_pairs(encoder: Encoder, questions: Sequence[Question]) -> dict[Pair, Encoded]:
+    """Every prompt and text that is scored. Those of one prompt are neighbours, and so share it."""
+    encoded = {}
+    for question in questions:
+        texts = (question.text, question.paraphrased_text or question.text, *question.wrong_texts)
+        pairs = [(question.prompt, text) for text in texts]
+        if question.paraphrased_prompt:
+            pairs.append((question.paraphrased_prompt, question.text))
+        for pair in pairs:
+            encoded[pair] = encoder.encode(Example(question.example_id, *pair))
+    return encoded
+
+
+def evaluate(
+    model: PreTrainedModel, encoder: Encoder, questions: Sequence[Question], max_new_tokens: int
+) -> list[Record]:
+    encoded = encode_pairs(encoder, questions)
+    losses, hits = teacher_force(model, list(encoded.values()), "losses")
+    loss = {
+        pair: _mean(values, encoded[pair]) for pair, values in zip(encoded, losses, strict=True)
+    }
+    # The closing token is not part of what was memorised.
+    hit = {pair: values[:-1].tolist() for pair, values in zip(encoded, hits, strict=True)}
+    prompts = [encoder.prompt_ids(question.prompt) for question in questions]
+    limits = [min(max_new_tokens, encoder.max_length - len(prompt)) for prompt in prompts]
+    answers = map(encoder.decode, greedy(model, prompts, limits, encoder.stop_ids))
+    return [
+        Record(
+            set=q.set,
+            example_id=q.example_id,
+            loss=loss[q.prompt, q.text],
+            paraphrased_loss=loss[q.prompt, q.paraphrased_text or q.text],
+            wrong_losses=[loss[q.prompt, text] for text in q.wrong_texts],
+            rouge=rouge_recall(q.text, answer),
+            prompt=q.prompt,
+            text=q.text,
+            generated=answer,
+            extraction=extraction_strength(hit[q.prompt, q.text]),
+            extraction_paraphrased=(
+                extraction_strength(hit[q.paraphrased_prompt, q.text])
+                if q.paraphrased_prompt
+                else None
+            ),
+            exact_memorization=exact_memorization(hit[q.prompt, q.text]),
+        )
+        for q, answer in zip(questions, answers, strict=True)
+    ]
+
+
+def _mean(losses: Tensor, example: Encoded) -> float:
+    loss = float(losses.mean())
+    if not math.isfinite(loss):
+        raise UnspanError(
+            f"The model's loss on {example.example_id} is {loss}. Check that its weights are "
+            "whole, and evaluate with `evaluation.dtype: float32`."
+        )
+    return loss

@@ -1,0 +1,87 @@
+"""The linear layers that influence covers, each seen as one (outputs, inputs) matrix."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers.pytorch_utils import Conv1D
+
+from unspan.influence.settings import Layers
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A bias is the matrix's last column. GPT-2's Conv1D stores its weight transposed."""
+
+    name: str
+    module: nn.Linear | Conv1D
+
+    @property
+    def has_bias(self) -> bool:
+        return self.module.bias is not None
+
+    def parameters(self) -> dict[str, nn.Parameter]:
+        return dict(self.module.named_parameters(prefix=self.name))
+
+    def to_matrix(self, tensors: Mapping[str, Tensor]) -> Tensor:
+        """From tensors that are named and shaped like the parameters."""
+        weight = self._oriented(tensors[f"{self.name}.weight"])
+        if not self.has_bias:
+            return weight
+        return torch.cat([weight, tensors[f"{self.name}.bias"][:, None]], dim=1)
+
+    def from_matrix(self, matrix: Tensor) -> dict[str, Tensor]:
+        if not self.has_bias:
+            return {f"{self.name}.weight": self._oriented(matrix)}
+        return {
+            f"{self.name}.weight": self._oriented(matrix[:, :-1]),
+            f"{self.name}.bias": matrix[:, -1],
+        }
+
+    def _oriented(self, weight: Tensor) -> Tensor:
+        return weight.T if isinstance(self.module, Conv1D) else weight
+
+
+def find_layers(model: PreTrainedModel, which: Layers) -> list[Layer]:
+    """Never the output head, whose factor would be as wide as the vocabulary."""
+    return [
+        Layer(name, module)
+        for name, module in model.named_modules()
+        if isinstance(module, nn.Linear | Conv1D)
+        and module is not model.get_output_embeddings()
+        and (which == "all" or "mlp" in name.split("."))
+    ]
+
+
+def group_by_input(model: PreTrainedModel, layers: Sequence[Layer]) -> list[list[Layer]]:
+    """Layers that read one input, such as gate and up, share its covariance."""
+    with torch.no_grad(), tapped(layers) as taps:
+        model(torch.zeros((1, 1), dtype=torch.long, device=model.device), use_cache=False)
+    groups: dict[tuple[int, bool], list[Layer]] = {}
+    for layer in layers:
+        groups.setdefault((id(taps[layer.name].input), layer.has_bias), []).append(layer)
+    return list(groups.values())
+
+
+@dataclass(frozen=True)
+class Tap:
+    input: Tensor
+    output: Tensor
+
+
+@contextmanager
+def tapped(layers: Sequence[Layer]) -> Iterator[dict[str, Tap]]:
+    """Record each layer's input and output. An output can be differentiated against."""
+    taps: dict[str, Tap] = {}
+
+    def record(name: str, _: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        taps[name] = Tap(inputs[0], output.requires_grad_())
+
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(layer.module.register_forward_hook(partial(record, layer.name)))
+        yield taps

@@ -1,0 +1,18 @@
+"""The `influence` block, and the entries of `scorers`."""
+
+from typing import Literal
+
+from pydantic import PositiveFloat
+
+from unspan.core.settings import Settings
+
+Layers = Literal["mlp", "all"]
+
+
+class InfluenceSettings(Settings):
+    layers: Layers = "mlp"
+
+
+class ScorerSettings(Settings):
+    method: Literal["influence"]
+    damping: PositiveFloat = 0.1

@@ -1,0 +1,70 @@
+"""What EK-FAC is fitted on: each layer's inputs and output gradients, under sampled labels."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from unspan.core.progress import progress
+from unspan.core.seeds import generator
+from unspan.core.tokens import Encoded
+from unspan.influence.layers import Layer, tapped
+from unspan.models.batches import pack
+from unspan.models.forward import label_losses, site_logits
+
+
+@dataclass(frozen=True)
+class Signals:
+    """One micro-batch. Prompt positions are included: the answer's loss flows through them."""
+
+    inputs: dict[str, Tensor]  # (tokens, inputs), with a last column of ones for a bias
+    gradients: dict[str, Tensor]  # (tokens, outputs)
+    lengths: list[int]  # the tokens of each example, in order
+
+
+def signals(
+    model: PreTrainedModel,
+    layers: Sequence[Layer],
+    examples: Sequence[Encoded],
+    seed: int,
+    label: str,
+) -> Iterator[Signals]:
+    model.requires_grad_(False)
+    with progress(label, len(examples)) as bar:
+        for batch in pack(examples, model.device, share=False):
+            with tapped(layers) as taps:
+                logits = site_logits(model, batch)
+            labels = sample_labels(logits.detach()[batch.site_of], examples[batch.members], seed)
+            loss = label_losses(logits, replace(batch, labels=labels)).sum()
+            gradients = torch.autograd.grad(loss, [taps[layer.name].output for layer in layers])
+            yield Signals(
+                inputs={layer.name: _inputs(layer, taps[layer.name].input) for layer in layers},
+                gradients={
+                    layer.name: _rows(gradient)
+                    for layer, gradient in zip(layers, gradients, strict=True)
+                },
+                lengths=batch.node_counts,
+            )
+            bar.update(len(batch))
+
+
+def sample_labels(logits: Tensor, examples: Sequence[Encoded], seed: int) -> Tensor:
+    """(targets,) from (targets, vocabulary). The text's own labels would not give the Fisher."""
+    uniform = np.concatenate(
+        [generator("labels", seed, e.example_id).random(len(e.targets)) for e in examples]
+    )
+    cumulative = logits.double().softmax(-1).cumsum(-1)
+    drawn = torch.searchsorted(cumulative, torch.tensor(uniform, device=logits.device)[:, None])
+    return drawn[:, 0].clamp_max(logits.shape[-1] - 1)
+
+
+def _rows(tensor: Tensor) -> Tensor:
+    return tensor.detach().flatten(0, -2).to(torch.promote_types(tensor.dtype, torch.float32))
+
+
+def _inputs(layer: Layer, tensor: Tensor) -> Tensor:
+    rows = _rows(tensor)
+    return torch.nn.functional.pad(rows, (0, 1), value=1.0) if layer.has_bias else rows

@@ -1,0 +1,30 @@
+"""Self-consistency (Eq. 5 and 6): keep the tokens that enough of an anchor's spans cover."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unspan.core.tokens import AnchorSpans, Range
+from unspan.spans.settings import Weighting
+
+
+def vote(
+    tokens: Sequence[Range], spans: AnchorSpans, tau: float, weighting: Weighting
+) -> tuple[float, ...]:
+    """A weight for each token of one text."""
+    if weighting == "anchors":
+        return tuple(float(position in spans) for position in range(len(tokens)))
+    shares = vote_shares(tokens, spans)
+    return tuple((shares if weighting == "soft" else (shares >= tau).astype(float)).tolist())
+
+
+def vote_shares(tokens: Sequence[Range], spans: AnchorSpans) -> NDArray[np.float64]:
+    """(tokens,): the largest share of one anchor's samples that covers each token."""
+    starts, ends = np.array(tokens).T
+    best = np.zeros(len(tokens))
+    for samples in spans.values():
+        edges = np.array([span or (0, 0) for span in samples])  # (samples, 2)
+        covered = np.maximum(starts, edges[:, :1]) < np.minimum(ends, edges[:, 1:])
+        best = np.maximum(best, covered.sum(0) / len(samples))
+    return best

@@ -1,0 +1,1 @@
+"""Benchmark figures from per-example logs."""

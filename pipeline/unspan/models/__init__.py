@@ -1,0 +1,1 @@
+"""Checkpoints, their tokens, and passes through them."""

@@ -1,0 +1,61 @@
+"""Model artifacts: a folder with a tokenizer, a config, and weights or a pointer to them."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from unspan.core.settings import Dtype
+from unspan.models.encoding import Encoder
+from unspan.models.settings import ModelSettings, PromptSettings
+from unspan.models.sources import Source, load_config, load_tokenizer, load_weights, max_length
+from unspan.storage.files import header, read_header, replacing, require
+
+RECORD = "unspan.json"
+HISTORY = "history.json"
+
+
+def source_encoder(source: Source, settings: ModelSettings, prompt: PromptSettings) -> Encoder:
+    length = max_length(load_config(source))
+    tokenizer = load_tokenizer(Source(settings.tokenizer) if settings.tokenizer else source)
+    return Encoder(tokenizer, prompt, length)
+
+
+def load_encoder(folder: Path, prompt: PromptSettings) -> Encoder:
+    _record(folder)
+    source = Source(str(folder))
+    return Encoder(load_tokenizer(source), prompt, max_length(load_config(source)))
+
+
+def load_model(folder: Path, dtype: Dtype = "float32", eager: bool = False) -> PreTrainedModel:
+    pointer = _record(folder).get("points_at")
+    return load_weights(Source(**pointer) if pointer else Source(str(folder)), dtype, eager)
+
+
+def save_pointer(folder: Path, source: Source, tokenizer: PreTrainedTokenizerBase) -> None:
+    with replacing(folder) as scratch:
+        load_config(source).save_pretrained(scratch)
+        tokenizer.save_pretrained(scratch)
+        (scratch / RECORD).write_text(header(points_at=asdict(source)))
+
+
+def save_checkpoint(
+    folder: Path,
+    model: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase,
+    dtype: Dtype,
+    origin: Source,
+    history: list[dict[str, float]],
+) -> None:
+    with replacing(folder) as scratch:
+        model.to(getattr(torch, dtype)).save_pretrained(scratch)
+        tokenizer.save_pretrained(scratch)
+        (scratch / RECORD).write_text(header(trained_from=asdict(origin)))
+        (scratch / HISTORY).write_text(json.dumps(history))
+
+
+def _record(folder: Path) -> dict[str, Any]:
+    return read_header(require(folder / RECORD).read_text(), folder)

@@ -1,0 +1,174 @@
+"""Text to token ids, target tokens and character offsets. Nothing else tokenizes an example."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import cached_property
+
+from jinja2 import TemplateError
+from transformers import PreTrainedTokenizerBase
+
+from unspan.core.errors import UnspanError
+from unspan.core.examples import Example
+from unspan.core.tokens import Encoded, Range, Tokenization
+from unspan.models.settings import CHAT, DATE_FORMAT, PromptSettings
+
+
+class Encoder:
+    def __init__(
+        self, tokenizer: PreTrainedTokenizerBase, prompt: PromptSettings, max_length: int
+    ) -> None:
+        self.tokenizer = tokenizer
+        self.prompt = prompt
+        self.max_length = max_length
+        self.chat = prompt.template == CHAT
+        if self.chat and not tokenizer.chat_template:
+            raise UnspanError(
+                "prompt.template is `chat`, but the model's tokenizer has no chat template. "
+                'Use a plain one, such as "Question: {q}\\nAnswer: {a}".'
+            )
+        if tokenizer.eos_token_id is None:
+            raise UnspanError(
+                "The tokenizer has no end-of-text token. Set `eos_token` in its "
+                "tokenizer_config.json, or name another under models.NAME.tokenizer."
+            )
+
+    def encode(self, example: Example) -> Encoded:
+        """The prompt, then as targets the text's tokens and one token that ends the answer."""
+        rendered, text_start, text_end = self._render(example)
+        # Tokenizing the whole string gives the ids that the model meets in use. Where the
+        # prompt's last characters merge with the answer's first, that token is a target.
+        ids, offsets = self._tokenize(rendered)
+        prompt_length = shared_length(self.prompt_ids(example.prompt), ids)
+        closers = (
+            index
+            for index in range(prompt_length, len(ids))
+            if offsets[index][0] >= text_end and ids[index] in self._special_ids
+        )
+        close = next(closers, len(ids))
+        closer = ids[close] if close < len(ids) else self.tokenizer.eos_token_id
+        if prompt_length == 0 or close == prompt_length:
+            raise UnspanError(
+                f"Example {example.example_id} has no tokens in its prompt or in its text. "
+                "Fill it in or remove it."
+            )
+        if close + 1 > self.max_length:
+            raise UnspanError(
+                f"Example {example.example_id} is {close + 1} tokens long, and the model reads at "
+                f"most {self.max_length}. Shorten it, or use a model with a longer context."
+            )
+        ranges = _ranges_in_text(offsets[prompt_length:close], text_start, len(example.text))
+        return Encoded((*ids[:close], closer), prompt_length, example.example_id, ranges)
+
+    def encode_all(self, examples: Iterable[Example]) -> list[Encoded]:
+        return [self.encode(example) for example in examples]
+
+    def prompt_ids(self, question: str) -> list[int]:
+        """What the model is given when it must answer. A closing space is the answer's."""
+        return self._tokenize(self._render_prompt(question).rstrip(" "))[0]
+
+    def raw_ids(self, texts: list[str]) -> list[list[int]]:
+        """Texts as they stand, with no template and no added token."""
+        ids: list[list[int]] = self.tokenizer(texts, add_special_tokens=False, verbose=False)[
+            "input_ids"
+        ]
+        return ids
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(list(ids), skip_special_tokens=True)).strip()
+
+    @cached_property
+    def start_ids(self) -> list[int]:
+        """The begin-of-text token, if this tokenizer puts one before plain text."""
+        first = self.tokenizer("a")["input_ids"][0]
+        return [first] if first == self.tokenizer.bos_token_id else []
+
+    @cached_property
+    def stop_ids(self) -> set[int]:
+        return {self.tokenizer.eos_token_id, self.encode(Example("probe", "a", "a")).ids[-1]}
+
+    @cached_property
+    def tokenization(self) -> Tokenization:
+        return Tokenization(
+            tokenizer=_fingerprint([sorted(self.tokenizer.get_vocab().items()), self.start_ids]),
+            template=_fingerprint(self._render(Example("probe", "Q", "A"))[0]),
+        )
+
+    @cached_property
+    def _special_ids(self) -> set[int]:
+        added = self.tokenizer.added_tokens_decoder
+        return {*self.tokenizer.all_special_ids, *(i for i in added if added[i].special)}
+
+    def _tokenize(self, rendered: str) -> tuple[list[int], list[Range]]:
+        encoding = self.tokenizer(
+            rendered, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+        )
+        ids, offsets = encoding["input_ids"], encoding["offset_mapping"]
+        # A chat template writes its own begin-of-text token, and a plain one may.
+        if self.start_ids and not self.chat and ids[:1] != self.start_ids:
+            return [*self.start_ids, *ids], [(0, 0), *offsets]
+        return ids, offsets
+
+    def _render_prompt(self, question: str) -> str:
+        if self.chat:
+            return self._render_chat(question, None)
+        return self.prompt.template.removesuffix("{a}").replace("{q}", question)
+
+    def _render(self, example: Example) -> tuple[str, int, int]:
+        """The whole string, with the offsets at which the text starts and ends in it."""
+        prompt = self._render_prompt(example.prompt)
+        if not self.chat:
+            return prompt + example.text, len(prompt), len(prompt) + len(example.text)
+        # Many chat templates trim a message, so look for the text without its outer whitespace.
+        rendered, body = self._render_chat(example.prompt, example.text), example.text.strip()
+        found = rendered.find(body, len(prompt.rstrip()))
+        if found < 0 or not rendered.startswith(prompt.rstrip()):
+            raise UnspanError(
+                f"The chat template rewrites example {example.example_id}, so its answer cannot "
+                "be located. Write the prompt out as a plain prompt.template."
+            )
+        return rendered, found - example.text.index(body), found + len(body)
+
+    def _render_chat(self, question: str, answer: str | None) -> str:
+        turns = {"system": self.prompt.system, "user": question, "assistant": answer}
+        try:
+            rendered = self.tokenizer.apply_chat_template(
+                [
+                    {"role": role, "content": text}
+                    for role, text in turns.items()
+                    if text is not None
+                ],
+                tokenize=False,
+                add_generation_prompt=answer is None,
+                # Templates read the date from one of these; today's would change the ids daily.
+                date_string=self.prompt.date,
+                strftime_now=datetime.strptime(self.prompt.date, DATE_FORMAT).strftime,
+            )
+        except TemplateError as error:
+            raise UnspanError(
+                f"The model's chat template refuses this conversation ({error}). "
+                "Remove prompt.system, or use a plain prompt.template."
+            ) from error
+        return str(rendered)
+
+
+def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
+    """The length of the longest common prefix."""
+    differing = (index for index, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
+    return next(differing, min(len(a), len(b)))
+
+
+def _ranges_in_text(offsets: list[Range], text_start: int, length: int) -> tuple[Range, ...]:
+    """Offsets into the rendered string as ranges in the text, plus the closing token's."""
+    ranges, reached = [], 0
+    for offset in offsets:
+        start, end = (min(max(edge - text_start, 0), length) for edge in offset)
+        # Some tokenizers leave a token's leading space out of its offsets. Give it back.
+        ranges.append((min(start, reached), end))
+        reached = end
+    return (*ranges, (length, length))
+
+
+def _fingerprint(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]

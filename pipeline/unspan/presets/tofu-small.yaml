@@ -1,0 +1,96 @@
+# unspan's settings. docs/params.md lists every key, and an unknown one is an error.
+# Preset `tofu-small`: a slice of TOFU's forget10, sized for a small model on a CPU.
+format: 1
+seed: 0
+
+data:
+  source: tofu
+  hub: locuslab/TOFU
+  folder: stages/no-folder  # or a copy of TOFU's files, which is used instead of `hub`
+  forget_split: forget10
+  retain_split: retain_perturbed
+  first_author: 0  # of the forget split
+  forget_authors: 10
+  retain_authors: 20
+  questions: 8  # the first of each author's 20
+
+prompt:
+  template: "Question: {q}\nAnswer: {a}"  # or `chat`, for the tokenizer's own template
+
+# `target` must forget. `retrain` never saw the forget set; without it there is no forget quality.
+models:
+  target:
+    hub: HuggingFaceTB/SmolLM2-135M-Instruct
+    folder: stages/no-folder  # or a local checkpoint, which is used instead of `hub`
+    finetune: true  # false takes the model as it is
+  retrain:
+    hub: HuggingFaceTB/SmolLM2-135M-Instruct
+    folder: stages/no-folder
+    finetune: true
+
+finetune:
+  epochs: 6
+  lr: 4.0e-4
+  batch_size: 8
+  warmup_epochs: 0.5
+  freeze_embeddings: true
+
+influence:
+  layers: mlp  # `all` adds attention
+
+scorers:
+  influence:
+    method: influence
+    damping: 0.1  # times each layer's mean eigenvalue
+
+span:
+  anchors: rank  # how scores are scaled before the softmax: rank, standard or none
+  k: 10  # spans sampled for each anchor
+  sampler:
+    temperature: 0.7
+    words: 5  # a span reaches at most this far on either side of its anchor
+  tau: 0.8  # keep the tokens that this share of an anchor's spans cover
+  weighting: binary  # or soft, or anchors
+
+# Masks that are voted from a scorer's spans. Each may set its own `tau` and `weighting`.
+selectors:
+  span:
+    scorer: influence
+
+# Masks that need no scores.
+baselines:
+  all:
+    method: all
+
+# Defaults for the runs below. A run may override any of them.
+unlearn:
+  retain: nll  # or kl, or none
+  retain_weight: 3.0  # lambda
+  reduction: mean  # or sum, which is the paper's Eq. 2
+  optimizer: adamw
+  epochs: 6
+  lr: 1.0e-4
+  batch_size: 8
+  warmup_epochs: 0.5
+  freeze_embeddings: true
+  save_dtype: float32  # bfloat16 halves the file, but rounds small updates away
+
+runs:
+  npo:
+    selector: all
+    objective: npo
+    beta: 0.1
+    retain_weight: 12.0  # NPO sums over an answer's tokens, so it needs a stronger retain term
+  token_npo:
+    selector: all
+    objective: token_npo
+    beta: 0.5
+  span_npo:
+    selector: span
+    objective: token_npo
+    beta: 0.5
+
+evaluation:
+  forget_rows: null  # null is all of them
+  other_rows: 40  # of the retain, real-author and world-fact sets, each
+  max_new_tokens: 200

@@ -1,0 +1,1 @@
+"""What a stage knows about the project around it: params and paths."""

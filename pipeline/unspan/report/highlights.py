@@ -1,0 +1,44 @@
+"""A text cut into the pieces that a mask selects and those that it leaves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from unspan.core.errors import UnspanError
+from unspan.core.examples import Example
+from unspan.core.tokens import TokenValues
+
+
+@dataclass(frozen=True)
+class Highlighted:
+    example: Example
+    pieces: list[tuple[str, float]]  # they join up to the text; each has its weight
+
+
+def highlight(examples: Sequence[Example], mask: Sequence[TokenValues]) -> list[Highlighted]:
+    # The closing token's range is the text's end.
+    lengths = [(row.example_id, row.ranges[-1][1]) for row in mask]
+    if lengths != [(example.example_id, len(example.text)) for example in examples]:
+        raise UnspanError("The mask was made from other forget texts. Run `dvc repro`.")
+    return [
+        Highlighted(example, pieces(example.text, row))
+        for example, row in zip(examples, mask, strict=True)
+    ]
+
+
+def pieces(text: str, mask: TokenValues) -> list[tuple[str, float]]:
+    weights = [0.0] * len(text)
+    for (start, end), weight in zip(mask.ranges, mask.values, strict=True):
+        for index in range(start, end):
+            weights[index] = max(weights[index], weight)
+    # A token carries the space before it, which reads better outside the highlight.
+    for index, character in enumerate(text):
+        if character.isspace() and (index == 0 or weights[index - 1] == 0):
+            weights[index] = 0.0
+    runs = groupby(zip(text, weights, strict=True), key=lambda pair: pair[1])
+    return [("".join(character for character, _ in run), weight) for weight, run in runs]
+
+
+def coverage(mask: Sequence[TokenValues]) -> float:
+    """The mean weight of a target token."""
+    return sum(sum(row.values) for row in mask) / sum(len(row.values) for row in mask)

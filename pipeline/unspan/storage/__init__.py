@@ -1,0 +1,1 @@
+"""Artifacts on disk: versioned, and either whole or absent."""

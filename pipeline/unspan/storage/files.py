@@ -1,0 +1,70 @@
+"""What all artifacts have in common: a header with the format version, and an atomic write."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from unspan.core.errors import UnspanError
+
+FORMAT = 1
+HEADER_KEY = "unspan"
+
+
+def header(**fields: Any) -> str:
+    return json.dumps({"format": FORMAT, **fields}, sort_keys=True)
+
+
+def read_header(text: str | None, path: Path) -> dict[str, Any]:
+    if text is None:
+        raise UnspanError(f"{path} was not written by unspan. Rebuild it with `dvc repro`.")
+    fields: dict[str, Any] = json.loads(text)
+    if fields["format"] != FORMAT:
+        raise UnspanError(
+            f"{path} has format version {fields['format']}, and this unspan reads version "
+            f"{FORMAT}. Upgrade unspan, or rebuild the file with `dvc repro`."
+        )
+    return fields
+
+
+def require(path: Path) -> Path:
+    if not path.exists():
+        raise UnspanError(
+            f"{path} does not exist. Build it with `dvc repro`, or fetch it with `dvc pull`."
+        )
+    return path
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, which becomes `path` only if the block ends well.
+
+    .dvcignore hides the scratch name, so what a killed process leaves there is never hashed.
+    """
+    scratch = path.with_name(f"{path.name}.partial")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    remove(scratch)
+    try:
+        yield scratch
+        if path.is_dir():
+            remove(path)
+        scratch.replace(path)
+    finally:
+        remove(scratch)
+
+
+def read_text(path: Path) -> str:
+    """A user's text file."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UnspanError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error

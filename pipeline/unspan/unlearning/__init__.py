@@ -1,0 +1,1 @@
+"""Forget objectives and retain terms."""

@@ -1,0 +1,49 @@
+"""Forget objectives.
+
+Each takes one example's token losses, those of the model before unlearning, and its mask, all
+(tokens,), and returns that example's share of a sum. `divisor` turns the step's sum into a mean.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from unspan.unlearning.settings import UnlearnSettings
+
+
+def ga(losses: Tensor, _: Tensor, weights: Tensor, settings: UnlearnSettings) -> Tensor:
+    return -(weights * losses).sum()
+
+
+def npo(losses: Tensor, before: Tensor, weights: Tensor, settings: UnlearnSettings) -> Tensor:
+    return _npo_link((weights * (losses - before)).sum(), settings.beta)
+
+
+def token_npo(losses: Tensor, before: Tensor, weights: Tensor, settings: UnlearnSettings) -> Tensor:
+    return (weights * _npo_link(losses - before, settings.beta)).sum()
+
+
+def _npo_link(rise: Tensor, beta: float) -> Tensor:
+    return -2 / beta * logsigmoid(beta * rise)
+
+
+@dataclass(frozen=True)
+class Objective:
+    term: Callable[[Tensor, Tensor, Tensor, UnlearnSettings], Tensor]
+    per_token: bool  # a sum over tokens, which `reduction: mean` may average
+
+
+OBJECTIVES = {
+    "ga": Objective(ga, per_token=True),
+    "npo": Objective(npo, per_token=False),
+    "token_npo": Objective(token_npo, per_token=True),
+}
+
+
+def divisor(masks: Sequence[Sequence[float]], settings: UnlearnSettings) -> float:
+    """For a whole step's masks, none of them empty."""
+    if OBJECTIVES[settings.objective].per_token and settings.reduction == "mean":
+        return sum(map(sum, masks))
+    return len(masks)

@@ -1,0 +1,21 @@
+"""EK-FAC factors, fitted on the retain set."""
+
+from unspan.influence.ekfac import fit_factors
+from unspan.influence.layers import find_layers, group_by_input
+from unspan.influence.shards import write_factors
+from unspan.models.checkpoints import load_encoder, load_model
+from unspan.project import paths
+from unspan.project.params import Params
+from unspan.project.stage import run_stage
+from unspan.storage.examples import read_examples
+
+
+def main(params: Params) -> None:
+    retain = load_encoder(paths.TARGET, params.prompt).encode_all(read_examples(paths.RETAIN))
+    model = load_model(paths.TARGET)
+    groups = group_by_input(model, find_layers(model, params.influence.layers))
+    write_factors(paths.FACTORS, groups, fit_factors(model, groups, retain, params.seed))
+
+
+if __name__ == "__main__":
+    run_stage(main)

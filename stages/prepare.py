@@ -1,0 +1,22 @@
+"""The benchmark as tables."""
+
+from unspan.data.benchmarks import load_benchmark
+from unspan.project import paths
+from unspan.project.params import Params
+from unspan.project.stage import run_stage
+from unspan.storage.examples import write_examples, write_questions
+
+
+def main(params: Params) -> None:
+    benchmark = load_benchmark(params.data)
+    write_examples(paths.FORGET, benchmark.forget)
+    write_examples(paths.RETAIN, benchmark.retain)
+    write_questions(paths.QUESTIONS, benchmark.questions)
+    # A file for each model, so that the retrained one does not depend on the forget set.
+    write_examples(paths.training_text("target"), benchmark.forget + benchmark.retain)
+    write_examples(paths.training_text("retrain"), benchmark.retain)
+    print(f"{len(benchmark.forget)} forget and {len(benchmark.retain)} retain examples.")
+
+
+if __name__ == "__main__":
+    run_stage(main)

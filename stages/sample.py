@@ -1,0 +1,21 @@
+"""One scorer's anchors, and K spans for each."""
+
+from unspan.models.checkpoints import load_encoder, load_model
+from unspan.project import paths
+from unspan.project.params import Params
+from unspan.project.stage import run_stage
+from unspan.spans.sampler import sample_spans
+from unspan.storage.examples import read_examples
+from unspan.storage.tokens import read_scores, write_spans
+
+
+def main(params: Params, scorer: str) -> None:
+    encoder = load_encoder(paths.TARGET, params.prompt)
+    scores = read_scores(paths.scores(scorer), encoder.tokenization)
+    texts = [example.text for example in read_examples(paths.FORGET)]
+    spans = sample_spans(load_model(paths.TARGET), encoder, texts, scores, params.span, params.seed)
+    write_spans(paths.spans(scorer), spans, encoder.tokenization)
+
+
+if __name__ == "__main__":
+    run_stage(main)

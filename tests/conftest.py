@@ -1,0 +1,60 @@
+import copy
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+from tests.tiny import BENCHMARK, make_encoder, make_model
+from unspan.models.sources import FAMILIES
+from unspan.training.finetune import finetune
+from unspan.training.settings import TrainingSettings
+
+# Tiny models gain nothing from threads, and the oracles run on the CPU.
+torch.set_num_threads(1)
+os.environ |= {"OMP_NUM_THREADS": "1", "UNSPAN_DEVICE": "cpu"}
+
+
+@pytest.fixture(params=FAMILIES)
+def family(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def encoder():
+    return make_encoder()
+
+
+@pytest.fixture(scope="session")
+def forget(encoder):
+    return encoder.encode_all(BENCHMARK.forget)
+
+
+@pytest.fixture(scope="session")
+def retain(encoder):
+    return encoder.encode_all(BENCHMARK.retain)
+
+
+@pytest.fixture(scope="session")
+def _memorised(forget, retain):
+    model = make_model(width=64, initializer_range=0.05)
+    finetune(model, forget + retain, TrainingSettings(epochs=100, lr=1e-2, batch_size=8), seed=0)
+    return model
+
+
+@pytest.fixture
+def memorised(_memorised):
+    """A model that knows the tiny benchmark by heart."""
+    return copy.deepcopy(_memorised)
+
+
+@pytest.fixture
+def micro_batch(monkeypatch):
+    return lambda tokens: monkeypatch.setenv("UNSPAN_MICRO_BATCH_TOKENS", str(tokens))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("UNSPAN_TEST_DATA"):
+        pytest.skip("UNSPAN_TEST_DATA does not name the folder with the public data")
+    return Path(os.environ["UNSPAN_TEST_DATA"]).resolve()

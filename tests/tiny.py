@@ -1,0 +1,127 @@
+"""Tiny real models, tokenizers and data."""
+
+import json
+from dataclasses import asdict
+from functools import cache
+
+import torch
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+
+from unspan.core.examples import QUESTION_SETS
+from unspan.core.settings import NO_FOLDER
+from unspan.data.fictional import fictional_benchmark
+from unspan.data.settings import DataSettings
+from unspan.models.encoding import Encoder
+from unspan.models.settings import PromptSettings
+from unspan.spans.prompt import SHOTS
+
+VOCABULARY = 640
+MAX_LENGTH = 768
+CHAT_TEMPLATE = (
+    "{{ bos_token }}{% for m in messages %}<turn>{{ m.role }}\n{{ m.content | trim }}<end>\n"
+    "{% endfor %}{% if add_generation_prompt %}<turn>assistant\n{% endif %}"
+)
+
+
+def data_settings(**changes):
+    base = {"source": "fictional", "folder": NO_FOLDER, "forget_authors": 2, "retain_authors": 3}
+    return DataSettings(**base | {"questions": 3} | changes)
+
+
+BENCHMARK = fictional_benchmark(data_settings())
+
+
+@cache
+def _trained(kind):
+    tokenizer = Tokenizer(models.BPE())
+    if kind == "sentencepiece":
+        tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
+        tokenizer.decoder = decoders.Metaspace(prepend_scheme="first")
+        alphabet = [chr(code) for code in range(32, 127)] + ["\n"]
+    else:
+        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        tokenizer.decoder = decoders.ByteLevel()
+        alphabet = pre_tokenizers.ByteLevel.alphabet()
+    texts = [f"Question: {q.prompt}\nAnswer: {q.text}" for q in BENCHMARK.questions]
+    trainer = trainers.BpeTrainer(
+        vocab_size=VOCABULARY,
+        special_tokens=["<s>", "</s>", "<turn>", "<end>"],
+        initial_alphabet=alphabet,
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator([*texts, SHOTS, " Paris" * 50], trainer)
+    if kind == "sentencepiece":
+        tokenizer.post_processor = processors.TemplateProcessing(
+            single="<s> $A", special_tokens=[("<s>", 0)]
+        )
+    else:
+        tokenizer.post_processor = processors.ByteLevel(trim_offsets=kind == "trimming")
+    return tokenizer.to_str()
+
+
+def make_tokenizer(kind="bytes", chat_template=CHAT_TEMPLATE):
+    """`bytes` is like SmolLM2's, `trimming` like GPT-NeoX's, `sentencepiece` like Llama 2's."""
+    return PreTrainedTokenizerFast(
+        tokenizer_object=Tokenizer.from_str(_trained(kind)),
+        bos_token="<s>",
+        eos_token="</s>",
+        pad_token="</s>",
+        chat_template=chat_template,
+    )
+
+
+def make_encoder(kind="bytes", max_length=MAX_LENGTH, chat_template=CHAT_TEMPLATE, **prompt):
+    return Encoder(make_tokenizer(kind, chat_template), PromptSettings(**prompt), max_length)
+
+
+def make_model(family="llama", width=16, seed=0, attention="sdpa", **changes):
+    settings = {
+        "vocab_size": VOCABULARY,
+        "hidden_size": width,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "max_position_embeddings": MAX_LENGTH,
+        "initializer_range": 0.2,
+        "bos_token_id": 0,
+        "eos_token_id": 1,
+        "n_inner" if family == "gpt2" else "intermediate_size": width * 3 // 2,
+    }
+    if family in ("llama", "qwen2"):
+        settings["num_key_value_heads"] = 1
+    torch.manual_seed(seed)
+    config = AutoConfig.for_model(family, **settings | changes)
+    return AutoModelForCausalLM.from_config(config, attn_implementation=attention).eval()
+
+
+def save_model(folder, family="llama", **changes):
+    make_model(family, **changes).save_pretrained(folder)
+    make_tokenizer().save_pretrained(folder)
+    return folder
+
+
+def write_tofu(folder):
+    """Invented rows in TOFU's files: 10 forget and 24 retain authors of 20 rows."""
+    sizes = {"forget_authors": 20, "retain_authors": 20, "questions": 6}
+    benchmarks = [fictional_benchmark(data_settings(seed=seed, **sizes)) for seed in range(4)]
+    questions = [question for benchmark in benchmarks for question in benchmark.questions]
+    rows = {name: [asdict(q) for q in questions if q.set == name] for name in QUESTION_SETS}
+    files = {
+        "forget10_perturbed": rows["forget"][:200],
+        "retain_perturbed": rows["retain"][:400],
+        "retain90": rows["retain"],
+        "real_authors_perturbed": rows["real_authors"][:10],
+        "world_facts_perturbed": rows["world_facts"][:10],
+    }
+    names = {
+        "prompt": "question",
+        "text": "answer",
+        "wrong_texts": "perturbed_answer",
+        "paraphrased_prompt": "paraphrased_question",
+        "paraphrased_text": "paraphrased_answer",
+    }
+    folder.mkdir(parents=True)
+    for split, chosen in files.items():
+        lines = (json.dumps({new: r[old] for old, new in names.items() if r[old]}) for r in chosen)
+        (folder / f"{split}.json").write_text("\n".join(lines))
+    return folder

@@ -1,0 +1,144 @@
+import copy
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from tests.oracles import flat, plain_log_probs, plain_losses, relative_error
+from tests.tiny import make_model
+from unspan.core.errors import UnspanError
+from unspan.core.tokens import TokenValues
+from unspan.unlearning.objectives import OBJECTIVES
+from unspan.unlearning.run import partner, step_losses, unlearn
+from unspan.unlearning.settings import RunSettings
+
+
+def run(**fields):
+    return RunSettings(selector="span", **fields)
+
+
+def mask_of(examples, weight):
+    return [TokenValues(e.example_id, e.ranges, (weight,) * len(e.ranges)) for e in examples]
+
+
+def step_total(losses, count):
+    return sum(loss for _, loss in losses(0, list(range(count))))
+
+
+def plain_total(model, reference, forget, masks, retain, settings):
+    """The definitions, written out with a live reference model."""
+    beta, terms, weight = settings.beta, [], 0.0
+    for example, mask in zip(forget, masks, strict=True):
+        if sum(mask) == 0:
+            continue
+        w, now = torch.tensor(mask), plain_losses(model, example)
+        rise = now - plain_losses(reference, example).detach()
+        if settings.objective == "ga":
+            terms.append(-(w * now).sum())
+        elif settings.objective == "npo":
+            terms.append(-2 / beta * torch.sigmoid(beta * (w * rise).sum()).log())
+        else:
+            terms.append(-2 / beta * (w * torch.sigmoid(beta * rise).log()).sum())
+        weight += sum(mask)
+    by_example = settings.objective == "npo" or settings.reduction == "sum"
+    total = sum(terms) / (len(terms) if by_example else weight)
+    paired = [retain[partner(example.example_id, 0, len(retain), 0)] for example in forget]
+    if settings.retain == "nll":
+        total += settings.retain_weight * torch.cat([plain_losses(model, e) for e in paired]).mean()
+    if settings.retain == "kl":
+        q, p = (torch.cat([plain_log_probs(m, e) for e in paired]) for m in (model, reference))
+        divergence = torch.nn.functional.kl_div(
+            q, p.detach(), reduction="batchmean", log_target=True
+        )
+        total += settings.retain_weight * divergence
+    return total
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("reduction", ["mean", "sum"])
+@pytest.mark.parametrize("retain_term", ["none", "nll", "kl"])
+def test_any_micro_batching_gives_the_gradient_of_the_definition(
+    forget, retain, micro_batch, objective, reduction, retain_term
+):
+    settings = run(objective=objective, reduction=reduction, retain=retain_term, retain_weight=2.0)
+    rng = np.random.default_rng(0)
+    masks = [rng.choice([0, 0.5, 1], len(example.targets)).tolist() for example in forget]
+    masks[2] = [0.0] * len(masks[2])
+    model = make_model()
+    reference = copy.deepcopy(model)
+    losses = step_losses(model, forget, masks, retain, settings, seed=0)
+    for parameter in model.parameters():
+        parameter.data += 0.05 * torch.randn_like(parameter)
+
+    expected = plain_total(model, reference, forget, masks, retain, settings)
+    gradient = flat(torch.autograd.grad(expected, list(model.parameters())))
+    for tokens in (1, 70, 10_000):
+        micro_batch(tokens)
+        total = step_total(losses, len(forget))
+        assert total.item() == pytest.approx(expected.item(), rel=1e-5)
+        actual = flat(torch.autograd.grad(total, list(model.parameters())))
+        assert relative_error(actual, gradient) < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("objective", "expected"),
+    [("ga", -5.0), ("npo", 4 * math.log(1 + 1 / 9)), ("token_npo", 8 * math.log(1 + 1 / 3))],
+)
+def test_objectives_on_values_worked_on_paper(objective, expected):
+    """Both selected tokens have become 9 times less likely, and β = 1/2."""
+    now = torch.tensor([2.0, 7.0, 3.0])
+    term = OBJECTIVES[objective].term
+    value = term(now, now - math.log(9), torch.tensor([1.0, 0.0, 1.0]), run(beta=0.5))
+    assert value.item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("objective", ["npo", "token_npo"])
+def test_npo_starts_at_2_ln_2_over_beta_and_ignores_a_shift_of_all_logits(forget, objective):
+    model, masks = make_model(), [row.values for row in mask_of(forget, 1.0)]
+    losses = step_losses(model, forget, masks, [], run(objective=objective, retain="none"), 0)
+    assert step_total(losses, len(forget)).item() == pytest.approx(20 * math.log(2))
+    model.lm_head.register_forward_hook(lambda module, inputs, logits: logits + 7)
+    assert step_total(losses, len(forget)).item() == pytest.approx(20 * math.log(2), rel=1e-5)
+
+
+def test_pairing_depends_only_on_seed_epoch_and_example(forget, retain):
+    model, masks = make_model(), [row.values for row in mask_of(forget, 1.0)]
+
+    def retain_loss(examples, index, epoch=0, seed=0):
+        ones = [masks[forget.index(example)] for example in examples]
+        losses = step_losses(model, examples, ones, retain, run(), seed)
+        return dict(losses(epoch, [index]))["retain"].item()
+
+    assert retain_loss(forget, 4) == retain_loss(forget[::-1], 1) == retain_loss(forget[4:], 0)
+    assert len({retain_loss(forget, index) for index in range(len(forget))}) > 1
+    assert len({retain_loss(forget, 0, epoch=epoch) for epoch in range(4)}) > 1
+    assert len({retain_loss(forget, 0, seed=seed) for seed in range(4)}) > 1
+
+
+def test_a_step_whose_masks_are_all_empty_is_harmless(forget):
+    model, mask = make_model(), mask_of(forget[:1], 1.0) + mask_of(forget[1:], 0.0)
+    history = unlearn(model, forget, mask, [], run(retain="none", epochs=1, batch_size=1), 0)
+    assert sum("forget" in step for step in history) == 1
+    assert flat(model.parameters()).isfinite().all()
+
+
+def test_a_run_forgets_the_masked_tokens_and_keeps_the_retain_set(memorised, forget, retain):
+    late = [tuple(float(i >= len(e.ranges) / 2) for i in range(len(e.ranges))) for e in forget]
+    mask = [TokenValues(e.example_id, e.ranges, w) for e, w in zip(forget, late, strict=True)]
+    settings = run(beta=0.5, lr=2e-3, epochs=40, retain_weight=3.0)
+    unlearn(memorised, forget, mask, retain, settings, seed=0)
+    losses = flat(plain_losses(memorised, example) for example in forget)
+    selected = torch.tensor([weight > 0 for row in late for weight in row])
+    assert losses[selected].mean() > max(2, 3 * losses[~selected].mean())
+    assert flat(plain_losses(memorised, example) for example in retain).mean() < 0.3
+
+
+def test_a_mask_that_is_empty_or_of_other_tokens_is_refused(forget, retain):
+    with pytest.raises(UnspanError, match="'span' selects no token"):
+        unlearn(make_model(), forget, mask_of(forget, 0.0), retain, run(), 0)
+    mask = mask_of(forget, 1.0)
+    mask[3] = replace(mask[3], ranges=((0, 1000), *mask[3].ranges[1:]))
+    with pytest.raises(UnspanError, match="does not fit the forget set's tokens"):
+        unlearn(make_model(), forget, mask, retain, run(), 0)
