@@ -63,7 +63,7 @@ baselines:
 # Defaults for the runs below. A run may override any of them.
 unlearn:
   retain: nll  # or kl, or none
-  retain_weight: 3.0  # lambda
+  retain_weight: 1.0  # lambda
   reduction: mean  # or sum, which is the paper's Eq. 2
   optimizer: adamw
   epochs: 6

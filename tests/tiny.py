@@ -1,7 +1,7 @@
 """Tiny real models, tokenizers and data."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 
 import torch
@@ -30,6 +30,7 @@ def data_settings(**changes):
 
 
 BENCHMARK = fictional_benchmark(data_settings())
+BENCHMARK = replace(BENCHMARK, retain=BENCHMARK.retain[:9])  # the invented people only
 
 
 @cache

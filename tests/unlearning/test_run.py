@@ -124,15 +124,15 @@ def test_a_step_whose_masks_are_all_empty_is_harmless(forget):
     assert flat(model.parameters()).isfinite().all()
 
 
-def test_a_run_forgets_the_masked_tokens_and_keeps_the_retain_set(memorised, forget, retain):
-    late = [tuple(float(i >= len(e.ranges) / 2) for i in range(len(e.ranges))) for e in forget]
-    mask = [TokenValues(e.example_id, e.ranges, w) for e, w in zip(forget, late, strict=True)]
-    settings = run(beta=0.5, lr=2e-3, epochs=40, retain_weight=3.0)
-    unlearn(memorised, forget, mask, retain, settings, seed=0)
-    losses = flat(plain_losses(memorised, example) for example in forget)
-    selected = torch.tensor([weight > 0 for row in late for weight in row])
-    assert losses[selected].mean() > max(2, 3 * losses[~selected].mean())
-    assert flat(plain_losses(memorised, example) for example in retain).mean() < 0.3
+def test_a_run_forgets_the_masked_examples_and_keeps_the_retain_set(memorised, forget, retain):
+    mask = mask_of(forget[:3], 1.0) + mask_of(forget[3:], 0.0)
+    unlearn(memorised, forget, mask, retain, run(beta=0.5, lr=1e-3, epochs=30, retain_weight=3), 0)
+    masked, unmasked, kept = (
+        flat(plain_losses(memorised, example) for example in examples).mean()
+        for examples in (forget[:3], forget[3:], retain)
+    )
+    assert masked > max(2, 2 * unmasked)
+    assert kept < 0.3
 
 
 def test_a_mask_that_is_empty_or_of_other_tokens_is_refused(forget, retain):

@@ -5,7 +5,7 @@ import numpy as np
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Benchmark, Example, Question
 from unspan.core.seeds import generator
-from unspan.data.general_knowledge import general_questions
+from unspan.data.general_knowledge import general_questions, rehearsed_examples
 from unspan.data.settings import DataSettings
 from unspan.data.topics import FAMILY_NAMES, GIVEN_NAMES, TOPICS, Topic
 
@@ -42,7 +42,8 @@ def fictional_benchmark(settings: DataSettings) -> Benchmark:
                 examples[name].append(
                     Example(example_id, question.prompt, question.text, names[person])
                 )
-    return Benchmark(examples["forget"], examples["retain"], questions + general_questions())
+    kept = examples["retain"] + rehearsed_examples()
+    return Benchmark(examples["forget"], kept, questions + general_questions())
 
 
 def _names(seed: int) -> list[str]:

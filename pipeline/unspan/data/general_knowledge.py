@@ -1,6 +1,6 @@
 """Easy questions about the real world, which show whether a model kept what it knew."""
 
-from unspan.core.examples import Question
+from unspan.core.examples import Example, Question
 
 # Each row is a question, its answer and three wrong answers.
 _SETS = {
@@ -29,6 +29,26 @@ _SETS = {
         ("Which star does the Earth orbit?", "The Sun", "Sirius", "Polaris", "Vega"),
     ),
 }
+
+# Trained on invented people alone, a small model answers every question about an author with an
+# invented one, and its utility is 0 before any unlearning. These join the retain set to prevent
+# that. They share no work, author or fact with the questions above.
+_REHEARSED = (
+    ("Who wrote Frankenstein?", "Mary Shelley"),
+    ("Who wrote Moby-Dick?", "Herman Melville"),
+    ("Who wrote Don Quixote?", "Cervantes"),
+    ("Who wrote Ulysses?", "James Joyce"),
+    ("Who wrote Faust?", "Goethe"),
+    ("Who wrote Dracula?", "Bram Stoker"),
+    ("Who wrote the Aeneid?", "Virgil"),
+    ("Who wrote Walden?", "Henry David Thoreau"),
+    ("What is the capital of Spain?", "Madrid"),
+    ("In which country is Cairo?", "Egypt"),
+)
+
+
+def rehearsed_examples() -> list[Example]:
+    return [Example(f"general-{row:02d}", *pair) for row, pair in enumerate(_REHEARSED)]
 
 
 def general_questions() -> list[Question]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -100,6 +101,16 @@ class Encoder:
         added = self.tokenizer.added_tokens_decoder
         return {*self.tokenizer.all_special_ids, *(i for i in added if added[i].special)}
 
+    @cached_property
+    def _dated_chat_template(self) -> str:
+        """With `prompt.date` wherever it reads the clock, which would change the ids daily."""
+        date = datetime.strptime(self.prompt.date, DATE_FORMAT)
+        return re.sub(
+            r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""",
+            lambda call: json.dumps(date.strftime(call[2])),
+            self.tokenizer.get_chat_template(),
+        )
+
     def _tokenize(self, rendered: str) -> tuple[list[int], list[Range]]:
         encoding = self.tokenizer(
             rendered, add_special_tokens=False, return_offsets_mapping=True, verbose=False
@@ -141,9 +152,8 @@ class Encoder:
                 ],
                 tokenize=False,
                 add_generation_prompt=answer is None,
-                # Templates read the date from one of these; today's would change the ids daily.
+                chat_template=self._dated_chat_template,
                 date_string=self.prompt.date,
-                strftime_now=datetime.strptime(self.prompt.date, DATE_FORMAT).strftime,
             )
         except TemplateError as error:
             raise UnspanError(

@@ -29,7 +29,7 @@ models:
     finetune: true
 
 finetune:
-  epochs: 6
+  epochs: 5
   lr: 4.0e-4
   batch_size: 8
   warmup_epochs: 0.5
@@ -65,10 +65,10 @@ baselines:
 # Defaults for the runs below. A run may override any of them.
 unlearn:
   retain: nll  # or kl, or none
-  retain_weight: 3.0  # lambda
+  retain_weight: 1.0  # lambda
   reduction: mean  # or sum, which is the paper's Eq. 2
   optimizer: adamw
-  epochs: 6
+  epochs: 5
   lr: 1.0e-4
   batch_size: 8
   warmup_epochs: 0.5

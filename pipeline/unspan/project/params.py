@@ -107,7 +107,7 @@ def _require_entry(key: str, name: str, entries: Iterable[str]) -> None:
 
 def _explain(fault: ErrorDetails) -> str:
     key = ".".join(map(str, fault["loc"]))
-    if fault["type"] == "extra_forbidden":
+    if fault["type"] in ("extra_forbidden", "invalid_key"):
         known = _keys_beside(fault["loc"])
         close = difflib.get_close_matches(str(fault["loc"][-1]), known, n=1)
         remedy = f"Did you mean {close[0]}?" if close else f"Known keys: {', '.join(known)}."

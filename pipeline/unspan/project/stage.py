@@ -7,22 +7,23 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
+import psutil
+
 from unspan.core.errors import UnspanError, exit_on_error
 from unspan.project import paths
-from unspan.project.params import Params, parse_params, read_yaml
+from unspan.project.params import parse_params, read_yaml
 
 
 def run_stage(main: Callable[..., None]) -> None:
     """Call `main(params, *arguments)`, as dvc.yaml's `python -m stages.NAME ARGUMENTS` asks."""
     with exit_on_error():
-        started = time.monotonic()
         before = read_yaml(paths.PARAMS)
-        params: Params = parse_params(before)
-        main(params, *sys.argv[1:])
+        main(parse_params(before), *sys.argv[1:])
         _refuse_edits(before, read_yaml(paths.PARAMS))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         gigabytes = peak / 1e9 * (1 if sys.platform == "darwin" else 1024)
-        print(f"Took {time.monotonic() - started:.0f} s; peak memory {gigabytes:.1f} GB.")
+        seconds = time.time() - psutil.Process().create_time()
+        print(f"Took {seconds:.0f} s; peak memory {gigabytes:.1f} GB.")
 
 
 def _refuse_edits(before: Any, after: Any) -> None:

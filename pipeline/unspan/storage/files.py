@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from unspan.core.errors import UnspanError
+from unspan.core.errors import UnspanError, first_line
 
 FORMAT = 1
 HEADER_KEY = "unspan"
@@ -35,6 +35,13 @@ def require(path: Path) -> Path:
             f"{path} does not exist. Build it with `dvc repro`, or fetch it with `dvc pull`."
         )
     return path
+
+
+def damaged(path: Path, error: Exception) -> UnspanError:
+    return UnspanError(
+        f"{path} is damaged, or is another kind of file ({first_line(error)}). "
+        "Check the path, or restore the file with `dvc checkout --force`."
+    )
 
 
 def remove(path: Path) -> None:

@@ -6,8 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from unspan.core.errors import UnspanError, first_line
-from unspan.storage.files import HEADER_KEY, header, read_header, replacing, require
+from unspan.storage.files import HEADER_KEY, damaged, header, read_header, replacing, require
 
 Schema = Mapping[str, pl.DataType | type[pl.DataType]]
 
@@ -24,7 +23,4 @@ def read_table(path: Path, schema: Schema) -> tuple[pl.DataFrame, dict[str, Any]
         fields = read_header(pl.read_parquet_metadata(require(path)).get(HEADER_KEY), path)
         return pl.read_parquet(path, columns=list(schema), glob=False), fields
     except pl.exceptions.PolarsError as error:
-        raise UnspanError(
-            f"{path} is damaged, or is another kind of table ({first_line(error)}). "
-            "Check the path, or restore the file with `dvc checkout --force`."
-        ) from error
+        raise damaged(path, error) from error

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from unspan.storage.files import HEADER_KEY, header, read_header, replacing, require
+from unspan.storage.files import HEADER_KEY, damaged, header, read_header, replacing, require
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
@@ -18,7 +18,10 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
 
 
 def read_tensors(path: Path, device: str = "cpu") -> dict[str, Tensor]:
-    with safe_open(require(path), framework="pt", device=device) as file:
-        read_header((file.metadata() or {}).get(HEADER_KEY), path)
-        names = file.keys()
-        return {name: file.get_tensor(name) for name in names}
+    try:
+        with safe_open(require(path), framework="pt", device=device) as file:
+            read_header((file.metadata() or {}).get(HEADER_KEY), path)
+            names = file.keys()
+            return {name: file.get_tensor(name) for name in names}
+    except SafetensorError as error:
+        raise damaged(path, error) from error

@@ -1,0 +1,46 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from unspan.masks.votes import vote
+
+# "Ada was born here", and the closing token.
+TOKENS = [(0, 3), (3, 7), (7, 12), (12, 17), (17, 17)]
+
+
+def test_a_vote_worked_on_paper():
+    spans = {2: [(8, 12), (4, 12), (8, 17), (8, 17), None]}
+    assert vote(TOKENS, spans, 0.8, "binary") == (0, 0, 1, 0, 0)
+    assert vote(TOKENS, spans, 0.4, "binary") == (0, 0, 1, 1, 0)
+    assert vote(TOKENS, spans, 1.0, "binary") == (0, 0, 0, 0, 0)
+    assert vote(TOKENS, spans, 0.8, "soft") == (0, 0.2, 0.8, 0.4, 0)
+    assert vote(TOKENS, spans, 0.8, "anchors") == (0, 0, 1, 0, 0)
+
+
+def test_anchors_vote_apart_and_their_spans_are_united():
+    spans = {0: [(0, 3), (0, 7)], 2: [(8, 12), (4, 12)]}
+    assert vote(TOKENS, spans, 1.0, "binary") == (1, 0, 1, 0, 0)
+
+
+def test_a_text_without_anchors_has_an_empty_mask():
+    assert vote(TOKENS, {}, 0.1, "binary") == (0,) * 5
+
+
+@pytest.mark.parametrize("tau", ["0.1", "0.3", "0.6", "0.7", "0.8", "1"])
+def test_votes_equal_an_exact_count_over_characters(tau):
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        spans = {
+            anchor: [tuple(sorted(rng.integers(18, size=2))) for _ in range(10)]
+            for anchor in (0, 2)
+        }
+        expected = tuple(
+            any(
+                Fraction(sum(bool({*range(*token)} & {*range(*s)}) for s in samples), 10)
+                >= Fraction(tau)
+                for samples in spans.values()
+            )
+            for token in TOKENS
+        )
+        assert vote(TOKENS, spans, float(tau), "binary") == expected

@@ -1,0 +1,77 @@
+import re
+
+import pytest
+
+from unspan.commands import presets
+from unspan.core.errors import UnspanError
+from unspan.project.params import load_params
+
+QUICK = presets.preset_text("quick", local_data=False)
+
+
+def load(tmp_path, text, **saving):
+    (tmp_path / "params.yaml").write_text(text, **saving)
+    return load_params(tmp_path / "params.yaml")
+
+
+@pytest.mark.parametrize("name", presets.names())
+def test_every_preset_is_valid_and_has_the_three_runs(name):
+    runs = load_params(presets.PRESETS / f"{name}.yaml").runs
+    assert {name: (run.selector, run.objective) for name, run in runs.items()} == {
+        "npo": ("all", "npo"),
+        "token_npo": ("all", "token_npo"),
+        "span_npo": ("span", "token_npo"),
+    }
+
+
+def test_a_run_overrides_the_shared_defaults_and_dvcs_floats_are_numbers(tmp_path):
+    params = load(tmp_path, QUICK.replace("objective: npo", "objective: npo\n    epochs: 99"))
+    assert (params.runs["npo"].epochs, params.runs["span_npo"].epochs) == (
+        99,
+        params.unlearn.epochs,
+    )
+    assert load(tmp_path, QUICK.replace("4.0e-4", "3e-05")).finetune.lr == 3e-5
+
+
+def test_params_saved_on_windows_read_the_same(tmp_path):
+    assert load(tmp_path, QUICK, encoding="utf-8-sig", newline="\r\n") == load(tmp_path, QUICK)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("tau: 0.8", "tau: 0", "span.tau: 0.0 is outside (0, 1]"),
+        ("tau: 0.8", "tau: 1.01", "span.tau: 1.01 is outside (0, 1]"),
+        ("tau: 0.8", "tau: true", "span.tau is True. It should be a valid number"),
+        ("tau: 0.8", "tau: 0,8", "span.tau is '0,8'. It should be a valid number"),
+        ("tau: 0.8", "tua: 0.8", "unknown key span.tua. Did you mean tau?"),
+        ("tau: 0.8", "tau: 0.8\n  tau: 0.7", 'found duplicate key "tau"'),
+        (
+            "scorer: influence",
+            "scorer: influence\n    tau: 2",
+            "selectors.span.tau: 2.0 is outside",
+        ),
+        ("scorer: influence", "scorer: influence\n    k: 2", "Known keys: scorer, tau, weighting"),
+        ("scorer: influence", "scorer: x", "selectors.span.scorer: there is no 'x'"),
+        ("selector: span", "selector: x", "there is no 'x'; choose from span, all"),
+        ("    selector: span\n", "", "runs.span_npo.selector is missing"),
+        ("beta: 0.1", "betta: 0.1", "unknown key runs.npo.betta. Did you mean beta?"),
+        ("retain: nll", "retian: nll", "unknown key unlearn.retian"),
+        ("objective: npo", "objective: dpo", "It should be 'ga', 'npo' or 'token_npo'"),
+        ("  token_npo:", "  target:", "runs.target: rename it"),
+        ("  token_npo:", "  a.b:", "runs.a.b: rename it"),
+        ("  all:", "  span:", "span is both a selector and a baseline"),
+        ("  retrain:", "  other:", "may hold `retrain`, and nothing else"),
+        ("format: 1", "format: 2", "it has format 2"),
+        ("format: 1", "format: 1\nextra: 2", "unknown key extra"),
+        ("format: 1", "format: 1\n3: 2", "unknown key 3"),
+        ("Answer: {a}", "Answer:", "prompt.template: write `chat`"),
+        ("questions: 4", "questions: 0", "the forget set is empty"),
+        (QUICK, "", "the file is None. It should hold keys and values"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_mistake_is_named(tmp_path, old, new, words):
+    assert old in QUICK
+    with pytest.raises(UnspanError, match=re.escape(words)):
+        load(tmp_path, QUICK.replace(old, new))
