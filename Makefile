@@ -8,8 +8,12 @@ CUDA_TORCH := $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),$(shell sed 
 
 .PHONY: repro test test-slow lint install
 
+# `check` explains mistakes that DVC would trip over first. `results` prints the table even when
+# the report was cached.
 repro: install
+	"$(BIN)/unspan" check
 	"$(BIN)/dvc" repro
+	@"$(BIN)/unspan" results
 
 test: install
 	"$(BIN)/pytest" -m "not slow"

@@ -5,6 +5,7 @@ stages:
   prepare:
     cmd: python -m stages.prepare
     deps:
+      - stages/__init__.py
       - stages/prepare.py
       - pipeline/unspan/core
       - pipeline/unspan/project
@@ -25,6 +26,7 @@ stages:
     do:
       cmd: python -m stages.model ${key}
       deps:
+        - stages/__init__.py
         - stages/model.py
         - pipeline/unspan/core
         - pipeline/unspan/project
@@ -44,6 +46,7 @@ stages:
   gradients:
     cmd: python -m stages.gradients
     deps:
+      - stages/__init__.py
       - stages/gradients.py
       - pipeline/unspan/core
       - pipeline/unspan/project
@@ -62,6 +65,7 @@ stages:
   factors:
     cmd: python -m stages.factors
     deps:
+      - stages/__init__.py
       - stages/factors.py
       - pipeline/unspan/core
       - pipeline/unspan/project
@@ -82,6 +86,7 @@ stages:
     do:
       cmd: python -m stages.scores ${key}
       deps:
+        - stages/__init__.py
         - stages/scores.py
         - pipeline/unspan/core
         - pipeline/unspan/project
@@ -105,6 +110,7 @@ stages:
     do:
       cmd: python -m stages.sample ${key}
       deps:
+        - stages/__init__.py
         - stages/sample.py
         - pipeline/unspan/core
         - pipeline/unspan/project
@@ -128,6 +134,7 @@ stages:
     do:
       cmd: python -m stages.vote ${key}
       deps:
+        - stages/__init__.py
         - stages/vote.py
         - pipeline/unspan/core
         - pipeline/unspan/project
@@ -148,6 +155,7 @@ stages:
     do:
       cmd: python -m stages.select ${key}
       deps:
+        - stages/__init__.py
         - stages/select.py
         - pipeline/unspan/core
         - pipeline/unspan/project
@@ -166,6 +174,7 @@ stages:
     do:
       cmd: python -m stages.unlearn ${key}
       deps:
+        - stages/__init__.py
         - stages/unlearn.py
         - pipeline/unspan/core
         - pipeline/unspan/project
@@ -190,6 +199,7 @@ stages:
     do:
       cmd: python -m stages.evaluate ${key}
       deps:
+        - stages/__init__.py
         - stages/evaluate.py
         - pipeline/unspan/core
         - pipeline/unspan/project
@@ -209,6 +219,7 @@ stages:
     do:
       cmd: python -m stages.evaluate ${key}
       deps:
+        - stages/__init__.py
         - stages/evaluate.py
         - pipeline/unspan/core
         - pipeline/unspan/project
@@ -227,6 +238,7 @@ stages:
   report:
     cmd: python -m stages.report
     deps:
+      - stages/__init__.py
       - stages/report.py
       - pipeline/unspan/core
       - pipeline/unspan/project

@@ -3,6 +3,7 @@
 from unspan.models.checkpoints import save_checkpoint, save_pointer, source_encoder
 from unspan.models.sources import load_weights, pin
 from unspan.project import paths
+from unspan.project.folders import check_folder
 from unspan.project.params import Params
 from unspan.project.stage import run_stage
 from unspan.storage.examples import read_examples
@@ -11,6 +12,7 @@ from unspan.training.finetune import finetune
 
 def main(params: Params, name: str) -> None:
     settings = params.models[name]
+    check_folder(f"models.{name}", settings)
     source = pin(name, settings)
     encoder = source_encoder(source, settings, params.prompt)
     # Also for a pointer, so that a text which the model cannot read stops the pipeline here.

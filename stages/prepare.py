@@ -2,12 +2,14 @@
 
 from unspan.data.benchmarks import load_benchmark
 from unspan.project import paths
+from unspan.project.folders import check_folder
 from unspan.project.params import Params
 from unspan.project.stage import run_stage
 from unspan.storage.examples import write_examples, write_questions
 
 
 def main(params: Params) -> None:
+    check_folder("data", params.data)
     benchmark = load_benchmark(params.data)
     write_examples(paths.FORGET, benchmark.forget)
     write_examples(paths.RETAIN, benchmark.retain)

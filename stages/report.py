@@ -7,10 +7,10 @@ from unspan.project import paths
 from unspan.project.params import Params
 from unspan.project.stage import run_stage
 from unspan.report.page import render_page
-from unspan.report.table import print_table
+from unspan.report.table import print_results
 from unspan.storage.examples import read_examples
-from unspan.storage.files import remove, replacing
-from unspan.storage.records import FILE, read_records
+from unspan.storage.files import move_aside, replacing
+from unspan.storage.records import read_records
 from unspan.storage.tokens import read_mask
 
 
@@ -22,23 +22,20 @@ def main(params: Params) -> None:
     for path, text in ((paths.METRICS, json.dumps(results, indent=2) + "\n"), (paths.REPORT, page)):
         with replacing(path) as scratch:
             scratch.write_text(text, encoding="utf-8")
-    prune(params)
-    print_table(results)
-    print(f"Report: {paths.REPORT.resolve()}")
+    set_aside_leftovers(params)
+    print_results(results, paths.REPORT)
 
 
-def prune(params: Params) -> None:
-    """Drop what removed runs and selectors left in the two folders that this stage depends on.
+def set_aside_leftovers(params: Params) -> None:
+    """Move what removed runs and selectors left out of the two folders that this stage depends on.
 
-    No other clone pulls those files, so there the report would always be stale. They stay in DVC's
-    cache, and come back if the entry does.
+    No other clone pulls those files, so there the report would always be stale.
     """
-    for records in paths.EVAL.glob(f"*/{FILE}"):
-        if records.parent.name not in (*params.models, *params.runs):
-            remove(records.parent)
-    for mask in paths.MASKS.glob("*.parquet"):
-        if mask.stem not in params.masks:
-            remove(mask)
+    current = {paths.EVAL / name for name in (*params.models, *params.runs)}
+    current |= {paths.mask(name) for name in params.masks}
+    for path in sorted({*paths.EVAL.glob("*"), *paths.MASKS.glob("*")} - current):
+        moved = move_aside(path, paths.REMOVED / path.parent.name / path.name)
+        print(f"{path} is not in params.yaml. Moved it to {moved}.")
 
 
 if __name__ == "__main__":

@@ -73,7 +73,9 @@ def make_tokenizer(kind="bytes", chat_template=CHAT_TEMPLATE):
 
 
 def make_encoder(kind="bytes", max_length=MAX_LENGTH, chat_template=CHAT_TEMPLATE, **prompt):
-    return Encoder(make_tokenizer(kind, chat_template), PromptSettings(**prompt), max_length)
+    return Encoder(
+        make_tokenizer(kind, chat_template), PromptSettings(**prompt), max_length, VOCABULARY
+    )
 
 
 def make_model(family="llama", width=16, seed=0, attention="sdpa", **changes):

@@ -32,7 +32,7 @@ def test_no_general_question_or_answer_is_trained_on():
     trained = {part for example in benchmark.retain for part in (example.prompt, example.text)}
     general = [q for q in benchmark.questions if q.set in ("real_authors", "world_facts")]
     assert len(general) == 20
-    assert not trained & {part for q in general for part in (q.prompt, q.text)}
+    assert not trained & {part for q in general for part in (q.prompt, q.text, *q.wrong_texts)}
 
 
 def test_the_seed_decides_the_people_and_one_set_does_not_move_the_other():

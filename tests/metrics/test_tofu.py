@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 
 import pytest
 from typer.testing import CliRunner
@@ -9,7 +10,7 @@ from unspan.core.errors import UnspanError
 from unspan.core.examples import QUESTION_SETS, Record
 from unspan.evaluation.overlap import rouge_recall
 from unspan.metrics.logs import read_log
-from unspan.metrics.tofu import summarize
+from unspan.metrics.tofu import same_forget_rows, summarize
 
 
 def record(name, right=0.5, paraphrased=0.4, wrong=(0.4, 0.025), rouge=1.0):
@@ -41,6 +42,12 @@ def test_forget_quality_comes_with_its_logarithm_the_statistic_and_n():
     assert metrics["forget_quality_log10"] == pytest.approx(-1)
     assert (metrics["forget_ks"], metrics["forget_n"], metrics["reference_n"]) == (1, 3, 3)
     assert "forget_quality" not in summarize(low)
+
+
+def test_logs_of_different_forget_rows_are_noticed():
+    unnamed, a, b = (replace(record("forget"), prompt=prompt) for prompt in (None, "a", "b"))
+    assert same_forget_rows([a, b], [b, a]) and same_forget_rows([a], [unnamed])
+    assert not same_forget_rows([a], [b]) and not same_forget_rows([a, b], [unnamed])
 
 
 def test_a_wrecked_models_huge_losses_give_finite_metrics():

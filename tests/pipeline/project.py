@@ -83,6 +83,9 @@ class Project:
         self.run("git", "add", "--all")
         self.run("git", "commit", "--message", "Record the state")
 
+    def git_objects(self):
+        return self.run("git", "cat-file", "--batch-all-objects", "--batch")
+
     def copy(self, destination):
         shutil.copytree(self.root, destination, symlinks=True)
         return Project(destination)

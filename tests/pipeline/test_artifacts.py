@@ -25,6 +25,7 @@ def test_every_stage_runs_and_the_run_ends_with_the_table_and_the_path(first_rep
     ending = output[output.index("Running stage 'report'") :]
     assert f"{project.metrics['span_npo']['forget_probability']:.3f}" in ending
     assert f"Report: {project.root.resolve()}/artifacts/report/index.html" in ending
+    assert project.run("unspan", "results") in ending
 
 
 def test_tables_have_their_documented_columns(built):

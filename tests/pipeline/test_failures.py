@@ -1,16 +1,24 @@
 """Bad input ends `dvc repro` with one message, and finished artifacts stay whole."""
 
 import json
+import shutil
 import sys
 
 import pytest
 
-from tests.tiny import make_tokenizer
+from tests.tiny import BENCHMARK, make_tokenizer
 
 
 def the_message(output):
     (message,) = [line for line in output.splitlines() if "unspan: error:" in line]
     return message
+
+
+def change_first_row(project, **fields):
+    path = project.root / "data/tofu/forget10_perturbed.json"
+    first, *rest = path.read_text().splitlines()
+    path.unlink()
+    path.write_text("\n".join([json.dumps(json.loads(first) | fields), *rest]))
 
 
 @pytest.mark.parametrize(
@@ -28,21 +36,18 @@ def the_message(output):
     ],
     ids=["unknown key", "tau", "empty forget set", "missing file", "unknown model", "non-finite"],
 )
-def test_a_bad_param_gives_one_message_and_mending_it_recomputes_no_model(project, change, words):
-    metrics = project.metrics
+def test_a_bad_param_gives_one_message_and_loses_nothing(built, project, change, words):
+    metrics, finished = project.metrics, "artifacts/runs/span_npo/model.safetensors"
     project.set(change)
     assert words in the_message(project.run("dvc", "repro", fails=True, HF_HUB_OFFLINE="1"))
-    assert not list(project.root.glob("artifacts/**/*.partial"))
+    assert (project.root / finished).read_bytes() == (built.root / finished).read_bytes()
     project.run("git", "checkout", "params.yaml")
     assert project.repro() <= {"report"}
     assert project.metrics == metrics
 
 
 def test_a_text_too_long_for_the_model_is_named(project):
-    path = project.root / "data/tofu/forget10_perturbed.json"
-    first, *rest = path.read_text().splitlines()
-    path.unlink()
-    path.write_text("\n".join([json.dumps(json.loads(first) | {"answer": "long " * 900}), *rest]))
+    change_first_row(project, answer="long " * 900)
     message = the_message(project.run("dvc", "repro", "model@target", fails=True))
     assert "Example forget-0000 is" in message
     assert "the model reads at most 768. Shorten it" in message
@@ -66,3 +71,31 @@ def test_only_an_edit_to_its_own_params_fails_a_running_stage(project, old, new,
     script.write_text(script.read_text().replace("    selector = ", f"    {edit}\n    selector = "))
     output = project.run(sys.executable, "-m", "stages.vote", "span", fails=fails)
     assert ("span.tau changed in params.yaml while this stage ran" in output) == fails
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"span.tau": None, "span.tua": 0.7}, "unknown key span.tua. Did you mean tau?"),
+        ({"runs.npo.selector": "spam"}, "there is no 'spam'; choose from span, all"),
+        ({"data.folder": "data/typo"}, "data.folder is data/typo, which is not a folder"),
+        ({"models.target.folder": None}, "models.target.folder is missing"),
+        ({"models.target.folder": "docs"}, "Git does not ignore"),
+    ],
+)
+def test_check_explains_what_dvc_would_trip_over(project, change, words):
+    project.set(change)
+    assert words in the_message(project.run("unspan", "check", fails=True))
+
+
+def test_check_passes_a_sound_project_and_finds_an_overlong_wrong_answer(project):
+    assert "8 forget and 8 retain examples, 36 questions" in project.run("unspan", "check")
+    change_first_row(project, perturbed_answer=["long " * 900])
+    assert "Example forget-0000 is" in the_message(project.run("unspan", "check", fails=True))
+
+
+def test_an_experiment_refuses_to_commit_a_folder_that_git_does_not_ignore(project):
+    shutil.copytree(project.root / "data/tofu", project.root / "mine")
+    output = project.run("dvc", "exp", "run", "-S", "data.folder=mine", fails=True)
+    assert "Run `dvc add mine`" in the_message(output)
+    assert BENCHMARK.forget[0].prompt not in project.git_objects()

@@ -24,7 +24,7 @@ def test_an_experiment_on_tau_reruns_from_the_vote_and_shows_beside_the_baseline
     shown = [row["metrics"]["artifacts/metrics.json"]["data"]["span_npo"] for row in rows]
     assert [metrics["forget_probability"] for metrics in shown] == [before, after]
 
-    objects = project.run("git", "cat-file", "--batch-all-objects", "--batch")
+    objects = project.git_objects()
     assert "tau: 0.7" in objects
     assert BENCHMARK.forget[0].prompt in (project.root / "artifacts/report/index.html").read_text()
     assert BENCHMARK.forget[0].prompt not in objects

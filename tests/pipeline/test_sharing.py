@@ -32,6 +32,7 @@ def test_after_a_run_and_its_selector_were_removed(project, tmp_path):
     project.set({"runs.npo": None, "baselines.all": None})
     assert project.repro() == {"report"}
     assert "npo" not in project.metrics
+    assert (project.root / "artifacts/removed/eval/npo/records.parquet").is_file()
     assert_up_to_date(clone_and_pull(project, tmp_path), project)
 
     project.run("git", "checkout", "HEAD~", "params.yaml")

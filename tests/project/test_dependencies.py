@@ -25,7 +25,7 @@ def imported(path):
 
 def code_of(script):
     """params.py imports every block's settings. Those of other stages can refuse, but not alter."""
-    found, waiting = set(), [script]
+    found, waiting = set(), ["stages/__init__.py", script]
     while waiting:
         if (path := waiting.pop()) not in found:
             found.add(path)

@@ -1,4 +1,5 @@
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 
@@ -7,7 +8,7 @@ from unspan.core.examples import Example
 from unspan.core.tokens import TokenValues
 from unspan.report.highlights import highlight, pieces
 from unspan.report.page import render_page
-from unspan.report.table import notes, print_table
+from unspan.report.table import notes, print_results
 
 HEALTHY = {"forget_probability": 0.1, "retain_probability": 0.9, "model_utility": 0.4}
 RESULTS = {
@@ -44,7 +45,7 @@ def test_a_mask_of_other_texts_is_refused():
 def test_a_wrecked_model_is_called_wrecked(capsys):
     (note,) = notes(RESULTS)
     assert note.startswith("broken wrecked the model")
-    print_table(RESULTS)
+    print_results(RESULTS, Path("index.html"))
     assert note in capsys.readouterr().out
     assert note in Page(render_page(RESULTS, [], {})).text
 

@@ -46,6 +46,24 @@ def preset(
 
 
 @app.command()
+def check() -> None:
+    """Validate params.yaml, the data and the models, without loading weights."""
+    from unspan.commands.check import check_project
+
+    check_project()
+
+
+@app.command()
+def results() -> None:
+    """Print the results table and the report's path again."""
+    from unspan.project import paths
+    from unspan.report.table import print_results
+    from unspan.storage.files import require
+
+    print_results(json.loads(require(paths.METRICS).read_text()), require(paths.REPORT))
+
+
+@app.command()
 def show(
     selector: Annotated[
         str | None, typer.Option(metavar="NAME", help="By default the first in params.yaml.")
@@ -71,10 +89,13 @@ def summarize(
     from unspan.metrics import tofu
     from unspan.metrics.logs import read_log
 
-    metrics = tofu.summarize(read_log(log), read_log(reference) if reference else None)
+    ours, theirs = read_log(log), read_log(reference) if reference else None
+    metrics = tofu.summarize(ours, theirs)
     print(json.dumps(metrics, indent=2))
-    if reference is None:
+    if theirs is None:
         typer.echo("Forget quality needs the retrained model's log: add --reference LOG.", err=True)
+    elif not tofu.same_forget_rows(ours, theirs):
+        typer.echo("The two logs hold different forget rows, so read p with care.", err=True)
     if "model_utility" not in metrics:
         typer.echo("Model utility needs the retain, real-author and world-fact sets.", err=True)
 

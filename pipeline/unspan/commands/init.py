@@ -13,6 +13,9 @@ PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel carries these under _template (see pyproject.toml). A checkout has them at its root.
 TEMPLATE_FILES = (
     "dvc.yaml",
+    "Makefile",
+    "pyproject.toml",
+    "constraints.txt",
     "stages",
     "docs",
     ".gitignore",
@@ -40,6 +43,8 @@ dvc repro                    # build whatever is out of date, and print the resu
 unspan show                  # the forget texts, with their spans
 dvc exp run -S span.tau=0.7  # try another setting; `dvc exp show` compares
 ```
+
+On a machine without unspan, `make repro` installs it into `.venv` first.
 
 The stages run the copy of unspan in `pipeline/`, so upgrading the installed one changes no result.
 """

@@ -3,12 +3,12 @@
 import filecmp
 import re
 import shutil
-from itertools import count
 from pathlib import Path
 
 from unspan.commands.tools import dvc
 from unspan.core.errors import UnspanError
 from unspan.project import paths
+from unspan.storage.files import move_aside
 
 PRESETS = Path(__file__).resolve().parent.parent / "presets"
 DATA_FOLDER = "data/tofu"
@@ -70,6 +70,4 @@ def _add_data(root: Path, source: Path) -> None:
 
 
 def _back_up(path: Path) -> None:
-    backups = (path.with_name(f"{path.name}.bak{number or ''}") for number in count())
-    backup = path.rename(next(backup for backup in backups if not backup.exists()))
-    print(f"Kept your {path.name} as {backup}.")
+    print(f"Kept your {path.name} as {move_aside(path, path.with_name(f'{path.name}.bak'))}.")

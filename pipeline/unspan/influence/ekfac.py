@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from unspan.core.progress import progress
 from unspan.core.tokens import Encoded
 from unspan.influence.gradients import require_finite
 from unspan.influence.layers import Layer
@@ -36,13 +37,15 @@ def fit_factors(
     inputs, outputs = _covariances(groups, signals(model, layers, examples, seed, "covariances"))
     # Each covariance is dropped as soon as its basis exists.
     factors = {}
-    for group in groups:
-        name = group[0].name
-        input_basis = eigenbasis(inputs.pop(name), f"input covariance of {name}")
-        for layer in group:
-            basis = eigenbasis(outputs.pop(layer.name), f"gradient covariance of {layer.name}")
-            zeros = basis.new_zeros(len(basis), len(input_basis))
-            factors[layer.name] = Factors(input_basis, basis, zeros)
+    with progress("eigenvectors", len(layers), "layer") as bar:
+        for group in groups:
+            name = group[0].name
+            input_basis = eigenbasis(inputs.pop(name), f"input covariance of {name}")
+            for layer in group:
+                basis = eigenbasis(outputs.pop(layer.name), f"gradient covariance of {layer.name}")
+                zeros = basis.new_zeros(len(basis), len(input_basis))
+                factors[layer.name] = Factors(input_basis, basis, zeros)
+            bar.update(len(group))
     for batch in signals(model, layers, examples, seed, "eigenvalues"):
         _add_squared_gradients(groups, factors, batch)
     for name, fitted in factors.items():

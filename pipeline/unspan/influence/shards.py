@@ -5,6 +5,7 @@ from pathlib import Path
 
 from torch import Tensor
 
+from unspan.core.progress import progress
 from unspan.influence.ekfac import Factors, Groups
 from unspan.influence.layers import Layer
 from unspan.storage.files import replacing
@@ -32,11 +33,13 @@ def write_factors(folder: Path, groups: Groups, factors: Mapping[str, Factors]) 
 
 
 def read_factors(folder: Path, groups: Groups) -> Iterator[tuple[Layer, Factors]]:
-    for group in groups:
-        tensors = _read(folder, group[0])
-        for layer in group:
-            own = (tensors[f"{layer.name}.{part}"] for part in ("output_basis", "eigenvalues"))
-            yield layer, Factors(tensors["input_basis"], *own)
+    with progress("factors", sum(map(len, groups)), "layer") as bar:
+        for group in groups:
+            tensors = _read(folder, group[0])
+            for layer in group:
+                own = (tensors[f"{layer.name}.{part}"] for part in ("output_basis", "eigenvalues"))
+                yield layer, Factors(tensors["input_basis"], *own)
+                bar.update()
 
 
 def _shard(folder: Path, layer: Layer) -> Path:

@@ -63,6 +63,12 @@ def forget_quality(records: Sequence[Record], reference: Sequence[Record]) -> Me
     }
 
 
+def same_forget_rows(records: Sequence[Record], reference: Sequence[Record]) -> bool:
+    """By their questions where both logs hold them, and otherwise by their number."""
+    ours, theirs = ([r.prompt for r in log if r.set == "forget"] for log in (records, reference))
+    return len(ours) == len(theirs) and (None in ours + theirs or set(ours) == set(theirs))
+
+
 def _summarize_set(rows: Sequence[Record]) -> Metrics:
     metrics: Metrics = {
         "n": len(rows),

@@ -19,15 +19,12 @@ HISTORY = "history.json"
 
 
 def source_encoder(source: Source, settings: ModelSettings, prompt: PromptSettings) -> Encoder:
-    length = max_length(load_config(source))
-    tokenizer = load_tokenizer(Source(settings.tokenizer) if settings.tokenizer else source)
-    return Encoder(tokenizer, prompt, length)
+    return _encoder(source, Source(settings.tokenizer) if settings.tokenizer else source, prompt)
 
 
 def load_encoder(folder: Path, prompt: PromptSettings) -> Encoder:
     _record(folder)
-    source = Source(str(folder))
-    return Encoder(load_tokenizer(source), prompt, max_length(load_config(source)))
+    return _encoder(Source(str(folder)), Source(str(folder)), prompt)
 
 
 def load_model(folder: Path, dtype: Dtype = "float32", eager: bool = False) -> PreTrainedModel:
@@ -55,6 +52,11 @@ def save_checkpoint(
         tokenizer.save_pretrained(scratch)
         (scratch / RECORD).write_text(header(trained_from=asdict(origin)))
         (scratch / HISTORY).write_text(json.dumps(history))
+
+
+def _encoder(model: Source, tokenizer: Source, prompt: PromptSettings) -> Encoder:
+    config = load_config(model)
+    return Encoder(load_tokenizer(tokenizer), prompt, max_length(config), config.vocab_size)
 
 
 def _record(folder: Path) -> dict[str, Any]:

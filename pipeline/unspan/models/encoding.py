@@ -18,11 +18,16 @@ from unspan.models.settings import CHAT, DATE_FORMAT, PromptSettings
 
 class Encoder:
     def __init__(
-        self, tokenizer: PreTrainedTokenizerBase, prompt: PromptSettings, max_length: int
+        self,
+        tokenizer: PreTrainedTokenizerBase,
+        prompt: PromptSettings,
+        max_length: int,
+        vocabulary: int,
     ) -> None:
         self.tokenizer = tokenizer
         self.prompt = prompt
         self.max_length = max_length
+        self.vocabulary = vocabulary
         self.chat = prompt.template == CHAT
         if self.chat and not tokenizer.chat_template:
             raise UnspanError(
@@ -59,6 +64,7 @@ class Encoder:
                 f"Example {example.example_id} is {close + 1} tokens long, and the model reads at "
                 f"most {self.max_length}. Shorten it, or use a model with a longer context."
             )
+        self._require_known([*ids[:close], closer])
         ranges = _ranges_in_text(offsets[prompt_length:close], text_start, len(example.text))
         return Encoded((*ids[:close], closer), prompt_length, example.example_id, ranges)
 
@@ -74,6 +80,7 @@ class Encoder:
         ids: list[list[int]] = self.tokenizer(texts, add_special_tokens=False, verbose=False)[
             "input_ids"
         ]
+        self._require_known(map(max, ids))
         return ids
 
     def decode(self, ids: Sequence[int]) -> str:
@@ -110,6 +117,13 @@ class Encoder:
             lambda call: json.dumps(date.strftime(call[2])),
             self.tokenizer.get_chat_template(),
         )
+
+    def _require_known(self, ids: Iterable[int]) -> None:
+        if (largest := max(ids)) >= self.vocabulary:
+            raise UnspanError(
+                f"The tokenizer gives id {largest}, but the model knows only {self.vocabulary} "
+                "tokens. Name the model's own tokenizer under models.NAME.tokenizer."
+            )
 
     def _tokenize(self, rendered: str) -> tuple[list[int], list[Range]]:
         encoding = self.tokenizer(

@@ -1,4 +1,4 @@
-"""Existing models: a Hub id pinned to a commit, or a folder pinned by its contents."""
+"""Existing models: a Hub id pinned to a commit, or a folder."""
 
 import hashlib
 from collections.abc import Iterator
@@ -36,16 +36,17 @@ logging.disable_progress_bar()
 class Source:
     path: str  # a Hub id or a folder
     revision: str | None = None
-    sha256: str | None = None
+    sha256: str | None = None  # makes a pointer differ, and DVC rerun, when the weights do
 
 
 def pin(name: str, settings: ModelSettings) -> Source:
     if folder := settings.local:
-        if not (folder / "config.json").is_file():
-            raise UnspanError(
-                f"models.{name}.folder is {folder}, which holds no config.json. "
-                "Name a folder that `save_pretrained` wrote."
-            )
+        for needed in ("config.json", "*.safetensors"):
+            if not any(folder.glob(needed)):
+                raise UnspanError(
+                    f"models.{name}.folder is {folder}, which holds no {needed}. "
+                    "Name a folder that `save_pretrained` wrote."
+                )
         return Source(str(folder), sha256=_hash_weights(folder))
     hub = str(settings.hub)
     if Path(hub).is_dir():
@@ -102,11 +103,14 @@ def load_weights(source: Source, dtype: Dtype = "float32", eager: bool = False) 
             use_safetensors=True,
             trust_remote_code=False,
             output_loading_info=True,
+            ignore_mismatched_sizes=True,  # refused below, with a message
         )
     model, loading = result
-    if missing := sorted(loading["missing_keys"]):
+    if unset := sorted(
+        [*loading["missing_keys"], *(key for key, *_ in loading["mismatched_keys"])]
+    ):
         raise UnspanError(
-            f"{source.path} has no weights for {missing[0]}, which would start at random. "
+            f"{source.path} has no weights for {unset[0]} that fit its config.json. "
             "Name a whole causal language model."
         )
     loaded: PreTrainedModel = model.to(device()).eval()

@@ -17,6 +17,7 @@ FACTORS = _ARTIFACTS / "factors"
 MASKS = _ARTIFACTS / "masks"
 RUNS = _ARTIFACTS / "runs"
 EVAL = _ARTIFACTS / "eval"
+REMOVED = _ARTIFACTS / "removed"
 METRICS = _ARTIFACTS / "metrics.json"
 REPORT = _ARTIFACTS / "report" / "index.html"
 

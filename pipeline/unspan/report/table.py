@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table
@@ -64,7 +65,7 @@ def notes(results: Results) -> list[str]:
     return found
 
 
-def print_table(results: Results) -> None:
+def print_results(results: Results, page: Path) -> None:
     table = Table("Model", box=None, pad_edge=False)
     for column in HEADLINE:
         table.add_column(column.title.replace(" ", "\n", 1), justify="right")
@@ -75,3 +76,4 @@ def print_table(results: Results) -> None:
     console.print(table)
     for note in notes(results):
         console.print(note, soft_wrap=True)
+    console.print(f"Report: {page.resolve()}", soft_wrap=True)

@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,13 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def move_aside(path: Path, destination: Path) -> Path:
+    """Numbered if `destination` is taken, so that nothing is overwritten."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    names = (destination.with_name(f"{destination.name}{number or ''}") for number in count())
+    return path.rename(next(name for name in names if not name.exists()))
 
 
 @contextmanager
