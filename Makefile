@@ -6,6 +6,8 @@ export PATH := $(BIN):$(PATH)
 # `torch==X` also accepts X+cpu from a local wheel folder. With a GPU, insist on the CUDA build.
 CUDA_TORCH := $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),$(shell sed -n 's/^torch==/torch===/p' constraints.txt))
 
+PYTEST := "$(BIN)/pytest" --numprocesses 2 --dist worksteal
+
 .PHONY: repro test test-slow lint install
 
 # `check` explains mistakes that DVC would trip over first. `results` prints the table even when
@@ -16,10 +18,10 @@ repro: install
 	@"$(BIN)/unspan" results
 
 test: install
-	"$(BIN)/pytest" -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-slow: install
-	"$(BIN)/pytest" -m slow
+	$(PYTEST) -m slow
 
 lint: install
 	"$(BIN)/ruff" check .

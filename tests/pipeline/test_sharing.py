@@ -36,7 +36,7 @@ def test_after_a_run_and_its_selector_were_removed(project, tmp_path):
     assert_up_to_date(clone_and_pull(project, tmp_path), project)
 
     project.run("git", "checkout", "HEAD~", "params.yaml")
-    assert project.repro() == {"report"}
+    assert project.repro() == set()  # all of it comes back from the cache
     assert "npo" in project.metrics
 
 

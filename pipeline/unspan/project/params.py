@@ -116,7 +116,7 @@ def _explain(fault: ErrorDetails) -> str:
         return f"{key} is missing. Add it."
     if fault["type"] == "value_error":
         return f"{key + ': ' if key else ''}{fault['ctx']['error']}."
-    if key == "format":
+    if key == "format" and isinstance(fault["input"], int):
         return f"it has format {fault['input']!r}, and this unspan reads format 1. Upgrade unspan."
     expected = "It should hold keys and values" if fault["type"] == "model_type" else fault["msg"]
     return f"{key or 'the file'} is {fault['input']!r}. {expected.replace('Input', 'It')}."
