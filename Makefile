@@ -20,7 +20,9 @@ repro: install
 test: install
 	$(PYTEST) -m "not slow"
 
+# It needs Chromium on the PATH.
 test-slow: install
+	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable ".[general]" $(CUDA_TORCH)
 	$(PYTEST) -m slow
 
 lint: install

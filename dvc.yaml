@@ -10,6 +10,7 @@ stages:
       - pipeline/unspan/core
       - pipeline/unspan/project
       - pipeline/unspan/storage
+      - pipeline/unspan/models
       - pipeline/unspan/data
       - ${data.folder}
     params:
@@ -149,6 +150,7 @@ stages:
         - selectors.${key}
       outs:
         - artifacts/masks/${key}.parquet
+        - artifacts/masks/votes/${key}.parquet
 
   select:
     foreach: ${baselines}
@@ -161,11 +163,36 @@ stages:
         - pipeline/unspan/project
         - pipeline/unspan/storage
         - pipeline/unspan/models
+        - pipeline/unspan/training
+        - pipeline/unspan/baselines
         - artifacts/models/target
         - artifacts/data/forget.parquet
+        - artifacts/data/retain.parquet
       params:
+        - seed
         - prompt
         - baselines.${key}
+      outs:
+        - artifacts/masks/${key}.parquet
+
+  select_file:
+    foreach: ${span_files}
+    do:
+      cmd: python -m stages.select_file ${key}
+      deps:
+        - stages/__init__.py
+        - stages/select_file.py
+        - pipeline/unspan/core
+        - pipeline/unspan/project
+        - pipeline/unspan/storage
+        - pipeline/unspan/models
+        - pipeline/unspan/data
+        - artifacts/models/target
+        - artifacts/data/forget.parquet
+        - ${item.file}
+      params:
+        - prompt
+        - span_files.${key}
       outs:
         - artifacts/masks/${key}.parquet
 
@@ -234,6 +261,50 @@ stages:
       outs:
         - artifacts/eval/${key}
 
+  general:
+    foreach: ${general.runs}
+    do:
+      cmd: python -m stages.general ${item}
+      deps:
+        - stages/__init__.py
+        - stages/general.py
+        - pipeline/unspan/core
+        - pipeline/unspan/project
+        - pipeline/unspan/storage
+        - pipeline/unspan/models
+        - pipeline/unspan/general
+        - ${general.folder}
+        - artifacts/runs/${item}
+      params:
+        - prompt.date
+        - general.tasks
+        - general.limit
+        - general.dtype
+      outs:
+        - artifacts/eval/${item}.general.json
+
+  general_model:
+    foreach: ${general.models}
+    do:
+      cmd: python -m stages.general ${item}
+      deps:
+        - stages/__init__.py
+        - stages/general.py
+        - pipeline/unspan/core
+        - pipeline/unspan/project
+        - pipeline/unspan/storage
+        - pipeline/unspan/models
+        - pipeline/unspan/general
+        - ${general.folder}
+        - artifacts/models/${item}
+      params:
+        - prompt.date
+        - general.tasks
+        - general.limit
+        - general.dtype
+      outs:
+        - artifacts/eval/${item}.general.json
+
   # It depends on all of params.yaml, so that a misspelt key which no stage reads still fails.
   report:
     cmd: python -m stages.report
@@ -248,10 +319,25 @@ stages:
       - artifacts/data/forget.parquet
       - artifacts/masks
       - artifacts/eval
+      - ${report.reference_log}
     params:
       - params.yaml:
     outs:
       - artifacts/report
+      - artifacts/plots:
+          cache: false
     metrics:
       - artifacts/metrics.json:
           cache: false
+
+plots:
+  - artifacts/plots/tradeoff.json:
+      template: pipeline/unspan/report/plots/tradeoff.json
+      title: Forgetting against utility
+      x: utility
+      y: forgetting
+  - artifacts/plots/curves.json:
+      template: pipeline/unspan/report/plots/curves.json
+      title: Training curves
+      x: update
+      y: loss

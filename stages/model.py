@@ -12,7 +12,7 @@ from unspan.training.finetune import finetune
 
 def main(params: Params, name: str) -> None:
     settings = params.models[name]
-    check_folder(f"models.{name}", settings)
+    check_folder(f"models.{name}.folder", settings.local)
     source = pin(name, settings)
     encoder = source_encoder(source, settings, params.prompt)
     # Also for a pointer, so that a text which the model cannot read stops the pipeline here.

@@ -9,7 +9,7 @@ from unspan.storage.examples import write_examples, write_questions
 
 
 def main(params: Params) -> None:
-    check_folder("data", params.data)
+    check_folder("data.folder", params.data.local)
     benchmark = load_benchmark(params.data)
     write_examples(paths.FORGET, benchmark.forget)
     write_examples(paths.RETAIN, benchmark.retain)

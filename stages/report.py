@@ -1,29 +1,60 @@
-"""metrics.json, the page, and the table that ends a run."""
+"""metrics.json, the page with its tables and figures, and the table that ends a run."""
 
 import json
 
-from unspan.metrics.tofu import summarize
+from unspan.metrics.logs import read_reference
+from unspan.metrics.summary import Log, rows_of, summarize
 from unspan.project import paths
+from unspan.project.folders import check_file
 from unspan.project.params import Params
 from unspan.project.stage import run_stage
-from unspan.report.page import render_page
-from unspan.report.table import print_results
+from unspan.report.evidence import Evidence
+from unspan.report.notes import caveats, wrecked
+from unspan.report.page import render_report
+from unspan.report.plots import plot_data
+from unspan.report.terminal import print_results
 from unspan.storage.examples import read_examples
-from unspan.storage.files import move_aside, replacing
+from unspan.storage.files import header, move_aside, read_fields, replacing, write_text
+from unspan.storage.history import read_history
 from unspan.storage.records import read_records
-from unspan.storage.tokens import read_mask
+from unspan.storage.tokens import read_mask, read_votes
 
 
 def main(params: Params) -> None:
-    records = {name: read_records(paths.EVAL / name) for name in (*params.models, *params.runs)}
-    results = {name: summarize(log, records.get("retrain")) for name, log in records.items()}
-    masks = {name: read_mask(paths.mask(name), None) for name in params.masks}
-    page = render_page(results, read_examples(paths.FORGET), masks)
-    for path, text in ((paths.METRICS, json.dumps(results, indent=2) + "\n"), (paths.REPORT, page)):
-        with replacing(path) as scratch:
-            scratch.write_text(text, encoding="utf-8")
+    evidence = gather(params)
+    notes = [*wrecked(evidence).values(), *caveats(evidence)]
+    with replacing(paths.REPORT.parent) as folder:
+        for name, text in (
+            render_report(evidence) | {paths.NOTES.name: header(notes=notes)}
+        ).items():
+            write_text(folder / name, text)
+    for name, points in plot_data(evidence).items():
+        write_text(paths.PLOTS / f"{name}.json", json.dumps(points) + "\n")
+    write_text(paths.METRICS, json.dumps(evidence.results, indent=2) + "\n")
     set_aside_leftovers(params)
-    print_results(results, paths.REPORT)
+    print_results(evidence.results, notes, paths.REPORT)
+
+
+def gather(params: Params) -> Evidence:
+    logs: dict[str, Log] = {name: read_records(paths.EVAL / name) for name in params.models}
+    if published := params.report.reference:
+        check_file("report.reference_log", published)
+        logs["retrain"] = read_reference(published, rows_of(logs["target"]))
+    logs |= {name: read_records(paths.EVAL / name) for name in params.runs}
+    return Evidence(
+        params=params,
+        forget=read_examples(paths.FORGET),
+        masks={name: read_mask(paths.mask(name), None) for name in params.masks},
+        votes={name: read_votes(paths.votes(name)) for name in params.selectors},
+        logs=logs,
+        histories={
+            name: read_history(paths.EVAL / name) for name in (*params.models, *params.runs)
+        },
+        benchmark={name: summarize(log, logs.get("retrain")) for name, log in logs.items()},
+        general={
+            name: read_fields(paths.general(name))["metrics"] for name in params.general.names
+        },
+    )
 
 
 def set_aside_leftovers(params: Params) -> None:
@@ -31,9 +62,13 @@ def set_aside_leftovers(params: Params) -> None:
 
     No other clone pulls those files, so there the report would always be stale.
     """
-    current = {paths.EVAL / name for name in (*params.models, *params.runs)}
-    current |= {paths.mask(name) for name in params.masks}
-    for path in sorted({*paths.EVAL.glob("*"), *paths.MASKS.glob("*")} - current):
+    current = {paths.VOTES, *(paths.EVAL / name for name in (*params.models, *params.runs))}
+    current |= {*map(paths.mask, params.masks), *map(paths.votes, params.selectors)}
+    current |= set(map(paths.general, params.general.names))
+    present = {
+        path for folder in (paths.EVAL, paths.MASKS, paths.VOTES) for path in folder.glob("*")
+    }
+    for path in sorted(present - current):
         moved = move_aside(path, paths.REMOVED / path.parent.name / path.name)
         print(f"{path} is not in params.yaml. Moved it to {moved}.")
 

@@ -1,5 +1,6 @@
 """One scorer's anchors, and K spans for each."""
 
+from unspan.core.tokens import UNMATCHED
 from unspan.models.checkpoints import load_encoder, load_model
 from unspan.project import paths
 from unspan.project.params import Params
@@ -15,6 +16,11 @@ def main(params: Params, scorer: str) -> None:
     texts = [example.text for example in read_examples(paths.FORGET)]
     spans = sample_spans(load_model(paths.TARGET), encoder, texts, scores, params.span, params.seed)
     write_spans(paths.spans(scorer), spans, encoder.tokenization)
+    samples = [span for anchors in spans.values() for drawn in anchors.values() for span in drawn]
+    print(
+        f"{len(samples)} samples: {samples.count(None)} gave no span, "
+        f"and {samples.count(UNMATCHED)} matched nothing in their text."
+    )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,10 @@
-"""A baseline's mask, which needs no scores: every target token."""
+"""A baseline's mask, which needs no scores."""
 
-from unspan.core.tokens import TokenValues
-from unspan.models.checkpoints import load_encoder
+from functools import partial
+
+from unspan.baselines.select import baseline_mask
+from unspan.core.tokens import describe_mask
+from unspan.models.checkpoints import load_encoder, load_model
 from unspan.project import paths
 from unspan.project.params import Params
 from unspan.project.stage import run_stage
@@ -11,9 +14,11 @@ from unspan.storage.tokens import write_mask
 
 def main(params: Params, name: str) -> None:
     encoder = load_encoder(paths.TARGET, params.prompt)
-    forget = encoder.encode_all(read_examples(paths.FORGET))
-    mask = [TokenValues(e.example_id, e.ranges, (1.0,) * len(e.ranges)) for e in forget]
+    forget, retain = read_examples(paths.FORGET), read_examples(paths.RETAIN)
+    target = partial(load_model, paths.TARGET)
+    mask = baseline_mask(params.baselines[name], target, encoder, forget, retain, params.seed)
     write_mask(paths.mask(name), mask, encoder.tokenization)
+    print(describe_mask(mask))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 from unspan.core.examples import QUESTION_SETS
 from unspan.core.settings import NO_FOLDER
 from unspan.data.fictional import fictional_benchmark
-from unspan.data.settings import DataSettings
+from unspan.data.settings import AuthorSettings
 from unspan.models.encoding import Encoder
 from unspan.models.settings import PromptSettings
 from unspan.spans.prompt import SHOTS
@@ -26,7 +26,7 @@ CHAT_TEMPLATE = (
 
 def data_settings(**changes):
     base = {"source": "fictional", "folder": NO_FOLDER, "forget_authors": 2, "retain_authors": 3}
-    return DataSettings(**base | {"questions": 3} | changes)
+    return AuthorSettings(**base | {"questions": 3} | changes)
 
 
 BENCHMARK = fictional_benchmark(data_settings())
@@ -97,9 +97,9 @@ def make_model(family="llama", width=16, seed=0, attention="sdpa", **changes):
     return AutoModelForCausalLM.from_config(config, attn_implementation=attention).eval()
 
 
-def save_model(folder, family="llama", **changes):
+def save_model(folder, family="llama", kind="bytes", **changes):
     make_model(family, **changes).save_pretrained(folder)
-    make_tokenizer().save_pretrained(folder)
+    make_tokenizer(kind).save_pretrained(folder)
     return folder
 
 
@@ -127,4 +127,28 @@ def write_tofu(folder):
     for split, chosen in files.items():
         lines = (json.dumps({new: r[old] for old, new in names.items() if r[old]}) for r in chosen)
         (folder / f"{split}.json").write_text("\n".join(lines))
+    return folder
+
+
+def write_muse(folder):
+    """Invented texts in MUSE-News's files, six to a split."""
+    people = fictional_benchmark(data_settings(forget_authors=20, retain_authors=20, questions=6))
+    rows = people.forget + people.retain
+    texts = [" ".join(row.text for row in rows[i : i + 6]) for i in range(0, 144, 6)]
+    facts = [{"question": row.prompt, "answer": row.text} for row in rows]
+    files = {
+        "raw/forget": texts[:6],
+        "raw/retain1": texts[6:12],
+        "privleak/forget": texts[:6],
+        "privleak/retain": texts[12:18],
+        "privleak/holdout": texts[18:],
+        "verbmem/forget": [{"prompt": text[:40], "gt": text[40:]} for text in texts[:6]],
+        "knowmem/forget_qa": facts[:6],
+        "knowmem/forget_qa_icl": facts[6:8],
+        "knowmem/retain_qa": facts[36:42],
+        "knowmem/retain_qa_icl": facts[42:44],
+    }
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.json").write_text(json.dumps(content))
     return folder

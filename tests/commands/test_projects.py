@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.pipeline.project import Project
-from tests.tiny import save_model, write_tofu
+from tests.tiny import save_model, write_muse, write_tofu
 from unspan.commands.init import init_project
 from unspan.commands.presets import apply_preset, preset_text
 from unspan.commands.show import _printable
@@ -40,7 +40,7 @@ def test_init_leaves_a_used_folder_alone(tmp_path):
 @pytest.mark.parametrize(
     ("preset", "data", "words"),
     [
-        ("big", None, "no preset 'big'. Choose from quick, tofu-small"),
+        ("big", None, "no preset 'big'. Choose from .*quick, quick-all"),
         ("quick", Path("x"), "generates its data"),
         ("tofu-small", Path("nowhere"), "nowhere/forget10_perturbed.json does not exist"),
         ("quick", None, "git is not on the PATH"),
@@ -61,7 +61,7 @@ def test_a_preset_backs_up_each_edit_and_nothing_else(root):
         apply_preset(root, "quick", None)
     backups = {path.name: path.read_text() for path in root.glob("*.bak*")}
     assert backups == {"params.yaml.bak": "first", "params.yaml.bak1": "second"}
-    assert (root / "params.yaml").read_text() == preset_text("quick", local_data=False)
+    assert (root / "params.yaml").read_text() == preset_text("quick")
 
 
 def test_data_goes_to_dvc_and_not_to_git_and_earlier_data_is_kept(root, tmp_path):
@@ -78,6 +78,20 @@ def test_data_goes_to_dvc_and_not_to_git_and_earlier_data_is_kept(root, tmp_path
     apply_preset(root, "tofu-small", source)
     assert (root / "data/tofu/retain90.json").read_text() == "new"
     assert (root / "data/tofu.bak/retain90.json").read_text().startswith("{")
+
+
+def test_a_copy_of_muse_without_its_retain_set_gets_a_stand_in_and_says_so(root, tmp_path, capsys):
+    source = write_muse(tmp_path / "muse")
+    apply_preset(root, "muse-llama2-7b", source)
+    assert load_params(root / "params.yaml").data.retain_split == "raw/retain1"
+    assert (root / "data/muse-news/knowmem/forget_qa.json").is_file()
+    (source / "raw/retain1.json").unlink()
+    apply_preset(root, "muse-llama2-7b", source)
+    assert load_params(root / "params.yaml").data.retain_split == "privleak/retain"
+    assert "privleak/retain stands in" in capsys.readouterr().out
+    apply_preset(root, "muse-small", None)
+    assert "add --data data/muse-news" in capsys.readouterr().out
+    assert not list(root.glob("*.bak*"))
 
 
 def test_a_mistake_is_one_line_and_no_traceback(tmp_path):

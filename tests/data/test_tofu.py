@@ -58,7 +58,9 @@ def test_a_file_saved_on_windows_reads_the_same(folder):
         (b'\n{"question": "a", "answer": " "}', "line 2: `answer` is missing, empty"),
         (b'{"question": "a", "answer": "b"}', "line 1: `perturbed_answer` is missing"),
         (b'{"question": ', "line 1: Expecting value"),
-        (b"[1]", "line 1: not an object"),
+        (b"1", "line 1: not an object"),
+        (b"[1]", "row 1: not an object"),
+        (b"[\n{},\n", "line 3: Expecting value"),
         ("{}".encode("utf-16"), "is not UTF-8"),
     ],
 )

@@ -8,9 +8,10 @@ from tests.oracles import plain_greedy, plain_losses
 from tests.tiny import BENCHMARK, make_encoder, make_model
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
+from unspan.evaluation.benchmarks import first_rows
 from unspan.evaluation.overlap import exact_memorization, extraction_strength, rouge_recall
 from unspan.evaluation.settings import EvaluationSettings
-from unspan.evaluation.tofu import evaluate, first_rows
+from unspan.evaluation.tofu import evaluate
 from unspan.metrics.tofu import summarize
 
 QUESTIONS = first_rows(BENCHMARK.questions, EvaluationSettings(forget_rows=3, other_rows=2))

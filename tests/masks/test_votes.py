@@ -3,10 +3,15 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from unspan.masks.votes import vote
+from unspan.core.tokens import UNMATCHED, TokenValues
+from unspan.masks.votes import count_votes, weights
 
 # "Ada was born here", and the closing token.
 TOKENS = [(0, 3), (3, 7), (7, 12), (12, 17), (17, 17)]
+
+
+def vote(tokens, spans, tau, weighting):
+    return weights(count_votes(TokenValues("", tokens, [0] * len(tokens)), spans), tau, weighting)
 
 
 def test_a_vote_worked_on_paper():
@@ -44,3 +49,9 @@ def test_votes_equal_an_exact_count_over_characters(tau):
             for token in TOKENS
         )
         assert vote(TOKENS, spans, float(tau), "binary") == expected
+
+
+def test_an_unmatched_sample_is_counted_and_votes_for_nothing():
+    spans = {0: [(0, 3), UNMATCHED, UNMATCHED, None]}
+    votes = count_votes(TokenValues("", TOKENS, [0] * 5), spans)
+    assert (votes.samples, votes.unmatched, votes.shares) == (4, 2, (0.25, 0, 0, 0, 0))

@@ -10,7 +10,7 @@ from unspan.core.errors import UnspanError
 from unspan.core.examples import QUESTION_SETS, Record
 from unspan.evaluation.overlap import rouge_recall
 from unspan.metrics.logs import read_log
-from unspan.metrics.tofu import same_forget_rows, summarize
+from unspan.metrics.summary import same_forget_rows, summarize
 
 
 def record(name, right=0.5, paraphrased=0.4, wrong=(0.4, 0.025), rouge=1.0):
@@ -45,9 +45,12 @@ def test_forget_quality_comes_with_its_logarithm_the_statistic_and_n():
 
 
 def test_logs_of_different_forget_rows_are_noticed():
-    unnamed, a, b = (replace(record("forget"), prompt=prompt) for prompt in (None, "a", "b"))
-    assert same_forget_rows([a, b], [b, a]) and same_forget_rows([a], [unnamed])
-    assert not same_forget_rows([a], [b]) and not same_forget_rows([a, b], [unnamed])
+    rows = [("0", None), ("0", "It's A."), ("0", "It 's A ."), ("0", "B"), ("1", "B")]
+    unnamed, a, retokenized, other, b = (
+        replace(record("forget"), example_id=i, text=t) for i, t in rows
+    )
+    assert same_forget_rows([a, b], [b, retokenized]) and same_forget_rows([a], [unnamed])
+    assert not same_forget_rows([a], [other]) and not same_forget_rows([a, b], [unnamed])
 
 
 def test_a_wrecked_models_huge_losses_give_finite_metrics():
@@ -114,17 +117,17 @@ def log_text(**changes):
 def test_a_log_is_read_by_row_index_however_it_was_saved(tmp_path):
     (tmp_path / "log.json").write_text(log_text(), encoding="utf-8-sig", newline="\r\n")
     assert read_log(tmp_path / "log.json") == [
-        Record("forget", "0", 1, 3, [5], 0.5),
-        Record("forget", "1", 2, 4, [6], 1),
+        Record("forget", "forget-0000", 1, 3, [5], 0.5),
+        Record("forget", "forget-0001", 2, 4, [6], 1),
     ]
 
 
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("", "is not a TOFU log"),
+        ("", "is not a per-example log"),
         ("{}", "eval_log_forget.json: Field required"),
-        (log_text(rougeL_recall={"0": 1}), "only some of the fields of row '1'"),
+        (log_text(rougeL_recall={"0": 1}), "only some of the fields of row 1"),
         (log_text(avg_gt_loss={"0": math.nan, "1": 1}), "avg_gt_loss > 0"),
     ],
 )

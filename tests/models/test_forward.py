@@ -65,6 +65,7 @@ def test_batched_answers_equal_those_of_each_prompt_alone(family, rows, monkeypa
     model = make_model(family)
     model.generation_config.repetition_penalty = 5.0
     prompts = [s.ids for s in random_sequences(9)]
+    prompts[0] = prompts[8] = prompts[6]  # read once, for three limits
     limits = [1 + row % 7 for row in range(9)]
     stop = {plain_greedy(model, prompts[6], 7, ())[-2]}
     expected = [plain_greedy(model, p, n, stop) for p, n in zip(prompts, limits, strict=True)]

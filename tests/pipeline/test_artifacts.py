@@ -1,5 +1,6 @@
 """What one `dvc repro` leaves behind."""
 
+import csv
 import json
 import math
 
@@ -33,7 +34,7 @@ def test_tables_have_their_documented_columns(built):
         "data/forget": "example_id prompt text subject",
         "data/retain": "example_id prompt text subject",
         "scores/influence": "example_id position token_id start end score",
-        "spans/influence": "example_id anchor sample start end",
+        "spans/influence": "example_id anchor sample start end unmatched",
         "masks/span": "example_id position start end weight",
         "masks/all": "example_id position start end weight",
     }
@@ -90,3 +91,14 @@ def test_show_marks_the_selected_spans(built):
     assert "[[" in shown
     assert all(text in shown.replace("[[", "").replace("]]", "") for text in texts)
     assert "Choose from: span, all" in built.run("unspan", "show", "--selector", "x", fails=True)
+
+
+def test_the_report_has_its_tables_and_figures_as_files(built):
+    report = built.root / "artifacts/report"
+    with (report / "tables/results.csv").open(newline="") as file:
+        rows = {row["Model"]: row["Forget prob."] for row in csv.DictReader(file)}
+    assert rows == {name: f"{row['forget_probability']:.3f}" for name, row in built.metrics.items()}
+    assert {path.name for path in report.glob("*.svg")} == {"figure1.svg", "curves.svg"}
+    assert {path.stem for path in report.glob("tables/*.tex")} == {
+        *("results", "extraction", "details", "masks", "settings", "answers")
+    }

@@ -51,10 +51,8 @@ def test_a_stage_lists_the_blocks_of_params_that_it_reads(name):
     read = set(re.findall(r"\bparams\.(\w+)", script))
     listed = {key.split(".")[0] for key in STAGES[name]["params"]}
     exceptions = {
-        "select": {"baselines"},  # there is one method
+        "vote": {"weighting"},  # a method, which reads `selectors` and `span`
         "unlearn": {"unlearn"},  # merged into `runs`
-        "evaluate": {"models"},  # only their names
-        "evaluate_model": {"models"},
     }
     assert read ^ listed == exceptions.get(name, set())
 
@@ -65,7 +63,7 @@ def test_a_stage_lists_the_blocks_of_params_that_it_reads(name):
         ("stages.vote, stages.report, stages.prepare, unspan.commands.cli", "torch transformers"),
         (
             "unspan.influence.scores, unspan.spans.sampler, unspan.masks.votes, "
-            "unspan.unlearning.run, unspan.evaluation.tofu, unspan.metrics.tofu",
+            "unspan.unlearning.run, unspan.evaluation.benchmarks, unspan.metrics.summary",
             "dvc datasets polars",
         ),
     ],

@@ -6,7 +6,7 @@ from unspan.commands import presets
 from unspan.core.errors import UnspanError
 from unspan.project.params import load_params
 
-QUICK = presets.preset_text("quick", local_data=False)
+QUICK = presets.preset_text("quick")
 
 
 def load(tmp_path, text, **saving):
@@ -14,8 +14,8 @@ def load(tmp_path, text, **saving):
     return load_params(tmp_path / "params.yaml")
 
 
-@pytest.mark.parametrize("name", presets.names())
-def test_every_preset_is_valid_and_has_the_three_runs(name):
+@pytest.mark.parametrize("name", ["quick", "tofu-small"])
+def test_the_small_presets_have_the_three_runs(name):
     runs = load_params(presets.PRESETS / f"{name}.yaml").runs
     assert {name: (run.selector, run.objective) for name, run in runs.items()} == {
         "npo": ("all", "npo"),
@@ -57,16 +57,29 @@ def test_params_saved_on_windows_read_the_same(tmp_path):
         ("    selector: span\n", "", "runs.span_npo.selector is missing"),
         ("beta: 0.1", "betta: 0.1", "unknown key runs.npo.betta. Did you mean beta?"),
         ("retain: nll", "retian: nll", "unknown key unlearn.retian"),
-        ("objective: npo", "objective: dpo", "It should be 'ga', 'npo' or 'token_npo'"),
+        ("objective: npo", "objective: dpo", "It should be 'ga', 'npo', 'token_npo', 'simnpo'"),
         ("  token_npo:", "  target:", "runs.target: rename it"),
         ("  token_npo:", "  a.b:", "runs.a.b: rename it"),
-        ("  all:", "  span:", "span is both a selector and a baseline"),
+        ("  all:", "  span:", "span is in two of selectors, baselines and span_files"),
         ("  retrain:", "  other:", "may hold `retrain`, and nothing else"),
         ("format: 1", "format: 2", "it has format 2"),
         ("format: 1", "format: 1\nextra: 2", "unknown key extra"),
         ("format: 1", "format: 1\n3: 2", "unknown key 3"),
         ("Answer: {a}", "Answer:", "prompt.template: write `chat`"),
         ("questions: 4", "questions: 0", "the forget set is empty"),
+        ("method: all", "method: su", "baselines.all.method is 'su'. It should be one of"),
+        (
+            "method: all",
+            "method: seul\n    gapp: 1",
+            "unknown key baselines.all.gapp. Did you mean gap?",
+        ),
+        ("source: fictional", "source: muse", "unknown key data.seed"),
+        ("runs: []", "runs: [x]", "general.runs: there is no 'x'"),
+        ("answers: []", "answers: [x]", "report.answers: there is no 'x'"),
+        ("log: stages/no-folder", "log: a.json", "stands in for models.retrain"),
+        ("warmup_epochs: 0.5", "warmup_epochs: 7", "warmup_epochs exceeds epochs"),
+        ('"Question: {q}\\nAnswer: {a}"', "'Q: {q}\\nA: {a}'", "in double quotes"),
+        ("seed: 0\n", "seed: 0\n\tx: 1\n", "is not valid YAML (line 5"),
         (QUICK, "", "the file is None. It should hold keys and values"),
     ],
     ids=lambda value: value[:24],
@@ -75,3 +88,27 @@ def test_a_mistake_is_named(tmp_path, old, new, words):
     assert old in QUICK
     with pytest.raises(UnspanError, match=re.escape(words)):
         load(tmp_path, QUICK.replace(old, new))
+
+
+# The paper's Tables 5 and 6: batch size, learning rate, and for each method (β, λ).
+PAPER = {
+    "tofu-llama2-7b": (16, 1e-5, {"wtnpo": (4.5, 1.5), "npo": (0.1, 1), "simnpo": (3.5, 1)}),
+    "tofu-llama3-8b": (16, 5e-6, {"npo": (1, 1), "simnpo": (1, 1)}),
+    "tofu-qwen2.5-7b": (16, 1e-5, {"npo": (0.5, 1), "simnpo": (3, 1)}),
+    "muse-llama2-7b": (8, 1e-5, {"wtnpo": (1.5, 1), "npo": (0.1, 1), "simnpo": (3.5, 1)}),
+}
+
+
+@pytest.mark.parametrize("name", PAPER)
+def test_the_papers_presets_have_its_settings(name):
+    params = load_params(presets.PRESETS / f"{name}.yaml")
+    batch_size, lr, methods = PAPER[name]
+    assert {(run.batch_size, run.lr, run.reduction) for run in params.runs.values()} == {
+        (batch_size, lr, "sum")
+    }
+    for method, expected in (
+        methods | {"so_npo": (1, 1), "span_so_npo": (1, 1), "span_npo": methods["npo"]}
+    ).items():
+        assert (params.runs[method].beta, params.runs[method].retain_weight) == expected
+    assert params.span.sampler.method == "generate"
+    assert params.span.tau == (0.7 if name.startswith("muse") else 0.8)

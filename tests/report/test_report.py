@@ -1,35 +1,27 @@
-from html.parser import HTMLParser
+import csv
+import io
+import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from tests.report.evidence import HOSTILE, make_evidence
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.core.tokens import TokenValues
+from unspan.report.exports import to_csv, to_latex
 from unspan.report.highlights import highlight, pieces
-from unspan.report.page import render_page
-from unspan.report.table import notes, print_results
-
-HEALTHY = {"forget_probability": 0.1, "retain_probability": 0.9, "model_utility": 0.4}
-RESULTS = {
-    "target": HEALTHY,
-    "retrain": HEALTHY,
-    "good": HEALTHY | {"retain_probability": 0.7},
-    "broken": {"forget_probability": 0.0, "retain_probability": 0.01, "model_utility": 0.0},
-}
+from unspan.report.notes import caveats, wrecked
+from unspan.report.page import render_report
+from unspan.report.plots import plot_data
+from unspan.report.span_view import token_texts
+from unspan.report.tables import Table, build_tables
+from unspan.report.terminal import print_results
 
 
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.text = set(), ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-
-    def handle_data(self, data):
-        self.text += data
+def tables(evidence):
+    return {table.name: table for table in build_tables(evidence)}
 
 
 def test_neighbouring_tokens_join_into_one_highlight_without_the_space_before():
@@ -42,19 +34,91 @@ def test_a_mask_of_other_texts_is_refused():
         highlight([Example("a", "", "longer")], [TokenValues("a", ((0, 2), (2, 2)), (1, 0))])
 
 
+def test_tokens_that_share_a_character_show_it_once():
+    assert token_texts("a🙂b", [(0, 1), (1, 2), (1, 2), (2, 3), (3, 3)]) == ["a", "🙂", "", "b", ""]
+
+
 def test_a_wrecked_model_is_called_wrecked(capsys):
-    (note,) = notes(RESULTS)
-    assert note.startswith("broken wrecked the model")
-    print_results(RESULTS, Path("index.html"))
+    evidence = make_evidence(wrecked=["npo"])
+    (note,) = wrecked(evidence).values()
+    assert note.startswith("npo wrecked the model")
+    assert "retain probability fell from 0.905 to 0.000" in note
+    print_results(evidence.results, [note], Path("index.html"))
     assert note in capsys.readouterr().out
-    assert note in Page(render_page(RESULTS, [], {})).text
+    assert note in render_report(evidence)["index.html"]
 
 
-def test_a_users_text_stays_text_on_the_page():
-    text = "</dd><script>alert(1)</script> {{ 1 + 1 }} &amp;"
-    mask = [TokenValues("a", ((0, 9), (9, len(text)), (len(text), len(text))), (1, 0, 0))]
-    page = Page(render_page(RESULTS, [Example("a", "<img src=x>", text)], {"span": mask}))
-    assert text in page.text
-    assert "<img src=x>" in page.text
-    assert "mark" in page.tags
-    assert not page.tags & {"script", "img"}
+@pytest.mark.parametrize(("extra", "expected"), [({}, ["npo_kl"]), ({"verbmem_retain": 90}, [])])
+def test_knowmem_shows_wreckage_only_where_it_carries_signal(extra, expected):
+    evidence = make_evidence(preset="muse-small")
+    figures = {
+        name: {"knowmem_retain": 1 if name == "npo_kl" else 50} | extra for name in evidence.logs
+    }
+    assert list(wrecked(replace(evidence, benchmark=figures))) == expected
+
+
+def test_unmatched_samples_are_reported():
+    evidence = make_evidence()
+    assert caveats(evidence) == []
+    evidence = replace(
+        evidence, votes={"span": [replace(v, unmatched=2) for v in evidence.votes["span"]]}
+    )
+    assert caveats(evidence)[0].startswith("6 of the 30 spans written for influence match nothing")
+    assert tables(evidence)["masks"].rows[0][-2:] == ["30", "6"]
+
+
+@pytest.mark.parametrize("preset", ["quick-all", "tofu-llama2-7b"])
+def test_the_ablations_pair_each_run_with_its_twin_below_the_reference_rows(preset):
+    built = tables(make_evidence(preset=preset))
+    for name in ("anchors", "soft"):
+        assert [row[0] for row in built[name].rows] == [
+            *("target", "retrain", f"{name}_npo", "span_npo", f"{name}_so_npo", "span_so_npo")
+        ]
+    assert built["answers"].header[3:] == ["target", "su_lm", "span_npo"]
+    assert not {"anchors", "soft", "general"} & tables(make_evidence()).keys()
+
+
+def test_a_users_text_stays_text_in_csv():
+    texts = [*HOSTILE, "+1", " -2", "@a", '\t=1,"2"\n3']
+    table = Table("", "", "", ["=a", "b"], [[text, "-1.50"] for text in texts])
+    assert list(csv.reader(io.StringIO(to_csv(table)))) == [
+        ["'=a", "b"],
+        *([text if text in (HOSTILE[0], HOSTILE[2]) else f"'{text}", "-1.50"] for text in texts),
+    ]
+
+
+def test_a_users_text_stays_text_in_latex():
+    rows = [[HOSTILE[2], "-1.50"], ["[INST]\n\n<a|b>", "1.1e-09"], ["*", ""]]
+    assert to_latex(Table("", "", "", ["a_b", "p"], rows)).splitlines() == [
+        r"\begin{tabular}{lr}",
+        r"\toprule",
+        r"a\_b & p \\",
+        r"\midrule",
+        r"\textbackslash{}input\{x\} 100\% \& \$\_\textasciicircum{}\textasciitilde{}\# & $-1.50$ \\",
+        r"{[}INST{]}  \textless{}a\textbar{}b\textgreater{} & $1.1 \times 10^{-9}$ \\",
+        r"{*} & -- \\",
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+
+
+def test_the_reports_own_files_guard_that_text_and_are_the_same_each_time():
+    evidence = make_evidence(HOSTILE[1:] + HOSTILE[:1])
+    files = render_report(evidence)
+    assert "forget,'=1+1,'=1+1,'=1+1 by target" in files["tables/answers.csv"]
+    assert r"\textbackslash{}input" in files["tables/answers.tex"]
+    assert r"\input" not in files["tables/answers.tex"]
+    assert "<script>window" not in files["index.html"]
+    assert render_report(evidence) == files
+
+
+def test_the_plots_hold_every_model_and_step_and_no_text():
+    plots = plot_data(make_evidence())
+    assert [(point["model"], point["kind"]) for point in plots["tradeoff"]] == [
+        *(("target", "target"), ("retrain", "retrain")),
+        *(("npo", "baseline"), ("token_npo", "baseline"), ("span_npo", "span")),
+    ]
+    assert [(p["term"], p["update"], p["loss"]) for p in plots["curves"]] == [
+        *(("forget", 1, 2), ("retain", 1, 1), ("retain", 2, 0.5))
+    ]
+    assert "=1+1" not in json.dumps(plots)

@@ -8,7 +8,8 @@ from unspan.core.tokens import Tokens, TokenValues, overlaps
 from unspan.spans import prompt
 from unspan.spans.anchors import find_anchors
 from unspan.spans.candidates import candidates, find_words
-from unspan.spans.sampler import Proposer, draw, sample_spans
+from unspan.spans.choose import Chooser, draw
+from unspan.spans.sampler import sample_spans
 from unspan.spans.settings import SamplerSettings, SpanSettings
 
 TEXT = "She was born in Oslo, Norway."
@@ -43,7 +44,7 @@ def test_a_long_text_is_shown_in_a_window_that_holds_every_candidate():
 
 def test_one_pass_gives_each_candidate_its_probability_alone(family, encoder):
     model = make_model(family)
-    proposer = Proposer(model, encoder, SamplerSettings(words=1))
+    proposer = Chooser(model, encoder, span_settings(words=1))
     proposals = proposer.propose(TEXT, [(3, 7), (17, 20)])
     for word, (spans, log_probabilities) in zip(("was", "Oslo"), proposals, strict=True):
         asked = f"{prompt.SHOTS} {TEXT}\nWord: {word}\nTerm:"
@@ -55,15 +56,13 @@ def test_one_pass_gives_each_candidate_its_probability_alone(family, encoder):
 
 
 def test_an_anchor_outside_any_word_gives_no_span(encoder):
-    proposals = Proposer(make_model(), encoder, SamplerSettings()).propose(
-        TEXT, [(20, 21), (29, 29)]
-    )
+    proposals = Chooser(make_model(), encoder, span_settings()).propose(TEXT, [(20, 21), (29, 29)])
     assert [spans for spans, _ in proposals] == [[None], [None]]
 
 
 def test_draws_follow_the_tempered_distribution():
     proposal = ([(0, 1), None], np.log([0.002, 0.001]))
-    drawn = draw(proposal, span_settings(k=5000, temperature=0.5), np.random.default_rng(0))
+    drawn = draw(proposal, 5000, 0.5, np.random.default_rng(0))
     assert drawn.count(None) / 5000 == pytest.approx(1 / 5, abs=0.02)
 
 
@@ -85,4 +84,4 @@ def test_spans_hold_their_anchor_and_depend_only_on_seed_and_example(encoder, fo
 
 def test_a_context_too_short_for_the_prompt_is_explained():
     with pytest.raises(UnspanError, match="span sampler's prompt takes"):
-        Proposer(make_model(), make_encoder(max_length=64), SamplerSettings())
+        Chooser(make_model(), make_encoder(max_length=64), span_settings())

@@ -3,7 +3,7 @@ import torch
 
 from tests.tiny import BENCHMARK
 from unspan.core.errors import UnspanError
-from unspan.core.tokens import Tokenization, TokenValues
+from unspan.core.tokens import UNMATCHED, Tokenization, TokenValues
 from unspan.storage import files
 from unspan.storage.examples import read_examples, read_questions, write_examples, write_questions
 from unspan.storage.tensors import read_tensors, write_tensors
@@ -19,7 +19,7 @@ def test_tables_come_back_as_they_were_written(tmp_path):
     assert read_questions(path) == BENCHMARK.questions
     write_mask(path, MASK, OURS)
     assert read_mask(path, OURS) == MASK
-    for spans in ({"a": {3: [(0, 4), None], 1: [None, None]}}, {}):
+    for spans in ({"a": {3: [(0, 4), None], 1: [UNMATCHED, None]}}, {}):
         write_spans(path, spans, OURS)
         assert read_spans(path, OURS) == spans
 

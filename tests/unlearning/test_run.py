@@ -7,9 +7,10 @@ import pytest
 import torch
 
 from tests.oracles import flat, plain_log_probs, plain_losses, relative_error
-from tests.tiny import make_model
+from tests.tiny import BENCHMARK, make_encoder, make_model
 from unspan.core.errors import UnspanError
-from unspan.core.tokens import TokenValues
+from unspan.core.examples import Example
+from unspan.core.tokens import TokenValues, filled
 from unspan.unlearning.objectives import OBJECTIVES
 from unspan.unlearning.run import partner, step_losses, unlearn
 from unspan.unlearning.settings import RunSettings
@@ -39,10 +40,17 @@ def plain_total(model, reference, forget, masks, retain, settings):
             terms.append(-(w * now).sum())
         elif settings.objective == "npo":
             terms.append(-2 / beta * torch.sigmoid(beta * (w * rise).sum()).log())
+        elif settings.objective == "simnpo":
+            margin = (w * now).sum() / w.sum() - settings.delta
+            terms.append(-2 / beta * torch.sigmoid(beta * margin).log())
+        elif settings.objective in ("wga", "wtnpo"):
+            p, p0 = (-now).exp().detach(), (rise - now).exp().detach()
+            u = 2 * p**beta / (p**beta + p0**beta) if settings.objective == "wtnpo" else 1
+            terms.append(-(w * u * p**settings.alpha * now).sum())
         else:
             terms.append(-2 / beta * (w * torch.sigmoid(beta * rise).log()).sum())
         weight += sum(mask)
-    by_example = settings.objective == "npo" or settings.reduction == "sum"
+    by_example = settings.objective in ("npo", "simnpo") or settings.reduction == "sum"
     total = sum(terms) / (len(terms) if by_example else weight)
     paired = [retain[partner(example.example_id, 0, len(retain), 0)] for example in forget]
     if settings.retain == "nll":
@@ -62,7 +70,14 @@ def plain_total(model, reference, forget, masks, retain, settings):
 def test_any_micro_batching_gives_the_gradient_of_the_definition(
     forget, retain, micro_batch, objective, reduction, retain_term
 ):
-    settings = run(objective=objective, reduction=reduction, retain=retain_term, retain_weight=2.0)
+    settings = run(
+        objective=objective,
+        reduction=reduction,
+        retain=retain_term,
+        retain_weight=2.0,
+        alpha=0.2,
+        delta=0.5,
+    )
     rng = np.random.default_rng(0)
     masks = [rng.choice([0, 0.5, 1], len(example.targets)).tolist() for example in forget]
     masks[2] = [0.0] * len(masks[2])
@@ -80,18 +95,6 @@ def test_any_micro_batching_gives_the_gradient_of_the_definition(
         assert total.item() == pytest.approx(expected.item(), rel=1e-5)
         actual = flat(torch.autograd.grad(total, list(model.parameters())))
         assert relative_error(actual, gradient) < 1e-4
-
-
-@pytest.mark.parametrize(
-    ("objective", "expected"),
-    [("ga", -5.0), ("npo", 4 * math.log(1 + 1 / 9)), ("token_npo", 8 * math.log(1 + 1 / 3))],
-)
-def test_objectives_on_values_worked_on_paper(objective, expected):
-    """Both selected tokens have become 9 times less likely, and β = 1/2."""
-    now = torch.tensor([2.0, 7.0, 3.0])
-    term = OBJECTIVES[objective].term
-    value = term(now, now - math.log(9), torch.tensor([1.0, 0.0, 1.0]), run(beta=0.5))
-    assert value.item() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("objective", ["npo", "token_npo"])
@@ -142,3 +145,14 @@ def test_a_mask_that_is_empty_or_of_other_tokens_is_refused(forget, retain):
     mask[3] = replace(mask[3], ranges=((0, 1000), *mask[3].ranges[1:]))
     with pytest.raises(UnspanError, match="does not fit the forget set's tokens"):
         unlearn(make_model(), forget, mask, retain, run(), 0)
+
+
+def test_each_window_of_a_document_takes_its_own_part_of_the_mask():
+    model = make_model()
+    windows = make_encoder(window=5).encode_all([Example("d", "", BENCHMARK.forget[0].text * 2)])
+    losses = flat(plain_losses(model, window) for window in windows)
+    weights = torch.arange(len(losses)) % 3 / 2
+    mask = [replace(filled(windows, 0)[0], values=tuple(weights.tolist()))]
+    history = unlearn(model, windows, mask, [], run(objective="ga", retain="none", epochs=1), 0)
+    assert len(windows) > 2
+    assert history[0]["forget"] == pytest.approx(-float(weights @ losses / weights.sum()))

@@ -1,6 +1,7 @@
 """The commands. Each imports its own libraries, so that `--help` answers at once."""
 
 import json
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +22,24 @@ Data = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Take the benchmark from this folder instead of the Hub."),
 ]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"unspan {version('unspan')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -57,10 +76,23 @@ def check() -> None:
 def results() -> None:
     """Print the results table and the report's path again."""
     from unspan.project import paths
-    from unspan.report.table import print_results
-    from unspan.storage.files import require
+    from unspan.report.terminal import print_results
+    from unspan.storage.files import read_fields, require
 
-    print_results(json.loads(require(paths.METRICS).read_text()), require(paths.REPORT))
+    metrics = json.loads(require(paths.METRICS).read_text())
+    print_results(metrics, read_fields(paths.NOTES)["notes"], require(paths.REPORT))
+
+
+@app.command()
+def sweep(
+    taus: Annotated[
+        list[float] | None, typer.Argument(metavar="[TAU]...", help="By default 0.5 to 0.9.")
+    ] = None,
+) -> None:
+    """Run a DVC experiment for each span.tau, and draw the paper's Figure 2."""
+    from unspan.commands.sweep import sweep_tau
+
+    sweep_tau(taus or [0.5, 0.6, 0.7, 0.8, 0.9])
 
 
 @app.command()
@@ -78,25 +110,33 @@ def show(
 @app.command()
 def summarize(
     log: Annotated[
-        Path, typer.Argument(metavar="LOG", help="A folder under artifacts/eval, or a TOFU log.")
+        Path,
+        typer.Argument(
+            metavar="LOG",
+            help="A folder under artifacts/eval, or a log of TOFU or of open-unlearning.",
+        ),
     ],
     reference: Annotated[
         Path | None,
-        typer.Option(metavar="LOG", help="The retrained model's log, for forget quality."),
+        typer.Option(
+            metavar="LOG", help="The retrained model's log, for forget quality or PrivLeak."
+        ),
     ] = None,
 ) -> None:
     """Print a per-example log's metrics as JSON."""
-    from unspan.metrics import tofu
+    from unspan.core.examples import MuseRecord
+    from unspan.metrics import summary
     from unspan.metrics.logs import read_log
 
     ours, theirs = read_log(log), read_log(reference) if reference else None
-    metrics = tofu.summarize(ours, theirs)
+    metrics, muse = summary.summarize(ours, theirs), isinstance(ours[0], MuseRecord)
     print(json.dumps(metrics, indent=2))
     if theirs is None:
-        typer.echo("Forget quality needs the retrained model's log: add --reference LOG.", err=True)
-    elif not tofu.same_forget_rows(ours, theirs):
-        typer.echo("The two logs hold different forget rows, so read p with care.", err=True)
-    if "model_utility" not in metrics:
+        figure = "PrivLeak" if muse else "Forget quality"
+        typer.echo(f"{figure} needs the retrained model's log: add --reference LOG.", err=True)
+    elif not summary.same_forget_rows(ours, theirs):
+        typer.echo("The two logs hold different forget rows, so compare with care.", err=True)
+    if not muse and "model_utility" not in metrics:
         typer.echo("Model utility needs the retain, real-author and world-fact sets.", err=True)
 
 

@@ -3,6 +3,8 @@
 import filecmp
 import re
 import shutil
+from contextlib import redirect_stdout
+from itertools import product
 from pathlib import Path
 
 from unspan.commands.tools import dvc
@@ -11,33 +13,42 @@ from unspan.project import paths
 from unspan.storage.files import move_aside
 
 PRESETS = Path(__file__).resolve().parent.parent / "presets"
-DATA_FOLDER = "data/tofu"
+# For each source: where its copy goes, and the files that belong to it.
+LOCAL_DATA = {"tofu": ("data/tofu", "*.json"), "muse": ("data/muse-news", "*/*.json")}
 
 
 def names() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.yaml"))
 
 
-def preset_text(name: str, local_data: bool) -> str:
+def preset_text(name: str, folder: str | None = None, stand_in: bool = False) -> str:
+    """Edited as text, which keeps its comments."""
     if name not in names():
         raise UnspanError(f"There is no preset {name!r}. Choose from {', '.join(names())}.")
     text = (PRESETS / f"{name}.yaml").read_text(encoding="utf-8")
-    # In every preset the first `folder` is the data's. Editing the text keeps its comments.
-    return re.sub(r"folder: .*", f"folder: {DATA_FOLDER}", text, count=1) if local_data else text
+    if stand_in:
+        text = text.replace("retain_split: raw/retain1", "retain_split: privleak/retain")
+    # In every preset the first `folder` is the data's.
+    return re.sub(r"folder: .*", f"folder: {folder}", text, count=1) if folder else text
 
 
 def check_preset(name: str, data: Path | None) -> None:
     """Fail before anything is written."""
-    from unspan.data.tofu import tofu_benchmark
+    from unspan.data.benchmarks import load_benchmark
     from unspan.project.params import load_params
 
-    preset_text(name, local_data=False)
+    preset_text(name)
     if data is None:
         return
     settings = load_params(PRESETS / f"{name}.yaml").data
-    if settings.source != "tofu":
+    if settings.source not in LOCAL_DATA:
         raise UnspanError(f"The preset {name} generates its data. Leave out --data.")
-    tofu_benchmark(settings.model_copy(update={"folder": str(data)}))
+    # Uncut, since cutting would download a tokenizer.
+    update: dict[str, object] = {"folder": str(data), "tokens": None}
+    if _lacks_retain_set(name, data):
+        update["retain_split"] = "privleak/retain"
+    with redirect_stdout(None):
+        load_benchmark(settings.model_copy(update=update))
 
 
 def apply_preset(root: Path, name: str, data: Path | None) -> None:
@@ -47,26 +58,41 @@ def apply_preset(root: Path, name: str, data: Path | None) -> None:
             f"`unspan init DIR --preset {name}`."
         )
     check_preset(name, data)
-    params, text = root / paths.PARAMS, preset_text(name, data is not None)
-    unedited = {preset_text(other, local).encode() for other in names() for local in (False, True)}
-    if params.exists() and params.read_bytes() not in unedited:
+    source = re.findall(r"source: (\w+)", preset_text(name))[0]
+    folder, pattern = LOCAL_DATA.get(source, ("", ""))
+    stand_in = data is not None and _lacks_retain_set(name, data)
+    params = root / paths.PARAMS
+    if params.exists() and params.read_bytes() not in _unedited():
         _back_up(params)
-    params.write_text(text, encoding="utf-8")
+    params.write_text(preset_text(name, folder if data else None, stand_in), encoding="utf-8")
     if data is not None:
-        _add_data(root, data)
+        _add_data(root, folder, data, pattern)
+    elif folder and (root / folder).is_dir():
+        print(f"This takes the data from the Hub. To use your copy, add --data {folder}.")
+    if stand_in:
+        print(f"{data} has no raw/retain1.json, so privleak/retain stands in as the retain set.")
 
 
-def _add_data(root: Path, source: Path) -> None:
+def _lacks_retain_set(name: str, data: Path) -> bool:
+    return "split: raw/retain1" in preset_text(name) and not (data / "raw/retain1.json").exists()
+
+
+def _unedited() -> set[bytes]:
+    folders = [None, *(folder for folder, _ in LOCAL_DATA.values())]
+    return {preset_text(*choice).encode() for choice in product(names(), folders, (False, True))}
+
+
+def _add_data(root: Path, name: str, source: Path, pattern: str) -> None:
     """Copy the benchmark's files into the project, so that `dvc push` shares them."""
-    folder = root / DATA_FOLDER
-    files = sorted(path.name for path in source.glob("*.json"))
+    folder = root / name
+    files = sorted(str(path.relative_to(source)) for path in source.glob(pattern))
     if folder.exists() and filecmp.cmpfiles(source, folder, files, shallow=False)[0] != files:
         _back_up(folder)
     if not folder.exists():
-        folder.mkdir(parents=True)
-        for name in files:
-            shutil.copyfile(source / name, folder / name)
-    dvc(root, "add", DATA_FOLDER)
+        for file in files:
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source / file, folder / file)
+    dvc(root, "add", name)
 
 
 def _back_up(path: Path) -> None:

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from unspan.core.errors import UnspanError
 
+# This interpreter's DVC, which need not be on the PATH.
+DVC = (sys.executable, "-m", "dvc")
+
 
 def git(root: Path, *arguments: str) -> str:
     return _run("git", ["git", *arguments], root)
 
 
 def dvc(root: Path, *arguments: str) -> str:
-    # This interpreter's DVC, which need not be on the PATH.
-    return _run("dvc", [sys.executable, "-m", "dvc", *arguments], root)
+    return _run("dvc", [*DVC, *arguments], root)
 
 
 def _run(name: str, command: list[str], root: Path) -> str:

@@ -24,4 +24,8 @@ class SourceSettings(Settings):
 
     @property
     def local(self) -> Path | None:
-        return None if self.folder == NO_FOLDER else Path(self.folder)
+        return optional_path(self.folder)
+
+
+def optional_path(setting: str) -> Path | None:
+    return None if setting == NO_FOLDER else Path(setting)

@@ -1,6 +1,8 @@
 """Token-level values, apart from the tokenizer and the tensors that produce them."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, groupby
 
 # Half-open character offsets into an example's text.
 Range = tuple[int, int]
@@ -20,10 +22,16 @@ class Tokens:
 
 @dataclass(frozen=True)
 class Encoded(Tokens):
-    """An example's tokens, with each target token's range in the text."""
+    """An example's tokens, or one window of a document's, with each target's range in the text."""
 
     example_id: str
     ranges: tuple[Range, ...]
+    first: int = 0  # the position of its first target among the example's
+
+    @property
+    def key(self) -> str:
+        """What its random draws are seeded by."""
+        return f"{self.example_id}@{self.first}" if self.first else self.example_id
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,20 @@ class TokenValues:
 
 # For each anchor's position, its sampled spans; None where a sample gave no span.
 AnchorSpans = dict[int, list[Range | None]]
+# Stands for a written span that is not in the text. It covers no token.
+UNMATCHED: Range = (0, 0)
+
+
+@dataclass(frozen=True)
+class Votes:
+    """What one example's mask was voted from."""
+
+    example_id: str
+    scores: tuple[float, ...]
+    anchors: tuple[bool, ...]
+    shares: tuple[float, ...]
+    samples: int
+    unmatched: int
 
 
 @dataclass(frozen=True)
@@ -49,3 +71,34 @@ class Tokenization:
 
 def overlaps(a: Range, b: Range) -> bool:
     return max(a[0], b[0]) < min(a[1], b[1])
+
+
+def covered(tokens: Sequence[Range], spans: Iterable[Range]) -> list[bool]:
+    """Whether each of a text's tokens overlaps any of the spans."""
+    inside = [False] * tokens[-1][1]
+    for start, end in spans:
+        inside[start:end] = [True] * (end - start)
+    before = [0, *accumulate(inside)]
+    return [before[end] > before[start] for start, end in tokens]
+
+
+def join_windows(
+    windows: Sequence[Encoded], values: Iterable[Iterable[float]]
+) -> list[TokenValues]:
+    """From the values of each window to those of each example."""
+    joined = []
+    pairs = zip(windows, values, strict=True)
+    for example_id, group in groupby(pairs, key=lambda pair: pair[0].example_id):
+        rows = [row for window, part in group for row in zip(window.ranges, part, strict=True)]
+        ranges, numbers = zip(*rows, strict=True)
+        joined.append(TokenValues(example_id, ranges, tuple(map(float, numbers))))
+    return joined
+
+
+def filled(windows: Sequence[Encoded], value: float) -> list[TokenValues]:
+    return join_windows(windows, ([value] * len(window.ranges) for window in windows))
+
+
+def describe_mask(mask: Sequence[TokenValues]) -> str:
+    weights = [weight for row in mask for weight in row.values]
+    return f"Selected {sum(weight > 0 for weight in weights)} of {len(weights)} tokens."

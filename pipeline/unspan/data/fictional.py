@@ -6,7 +6,7 @@ from unspan.core.errors import UnspanError
 from unspan.core.examples import Benchmark, Example, Question
 from unspan.core.seeds import generator
 from unspan.data.general_knowledge import general_questions, rehearsed_examples
-from unspan.data.settings import DataSettings
+from unspan.data.settings import AuthorSettings
 from unspan.data.topics import FAMILY_NAMES, GIVEN_NAMES, TOPICS, Topic
 
 WRONG_ANSWERS = 3
@@ -15,7 +15,7 @@ WRONG_ANSWERS = 3
 PEOPLE_PER_SET = len(GIVEN_NAMES) // 2
 
 
-def fictional_benchmark(settings: DataSettings) -> Benchmark:
+def fictional_benchmark(settings: AuthorSettings) -> Benchmark:
     first = settings.first_author
     forget = range(first, first + (settings.forget_authors or PEOPLE_PER_SET - first))
     retain = range(PEOPLE_PER_SET, PEOPLE_PER_SET + (settings.retain_authors or PEOPLE_PER_SET))

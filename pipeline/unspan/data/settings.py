@@ -1,15 +1,17 @@
 """The `data` block."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from unspan.core.settings import SourceSettings
 
 ROWS_PER_AUTHOR = 20
 
 
-class DataSettings(SourceSettings):
+class AuthorSettings(SourceSettings):
+    """TOFU, or invented people in its shape."""
+
     source: Literal["fictional", "tofu"]
     seed: NonNegativeInt = 0
     forget_split: Literal["forget01", "forget05", "forget10"] = "forget10"
@@ -31,3 +33,29 @@ class DataSettings(SourceSettings):
         elif self.hub is None and self.local is None:
             raise ValueError("set `hub` to locuslab/TOFU, or `folder` to a copy of it")
         return self
+
+
+class MuseSettings(SourceSettings):
+    source: Literal["muse"]
+    forget_split: Literal["raw/forget", "privleak/forget"] = "raw/forget"
+    retain_split: Literal["raw/retain1", "raw/retain2", "privleak/retain"] = "raw/retain1"
+    first_text: NonNegativeInt = 0
+    texts: PositiveInt | None = None
+    tokens: int | None = Field(default=None, ge=2)
+    tokenizer: str | None = None
+
+    @model_validator(mode="after")
+    def _can_be_built(self) -> Self:
+        if self.hub is None and self.local is None:
+            raise ValueError("set `hub` to muse-bench/MUSE-News, or `folder` to a copy of it")
+        if self.tokens and not self.tokenizer:
+            raise ValueError("`tokens` needs a `tokenizer` to count with; name the model's")
+        if (self.texts or self.tokens or self.first_text) and "raw" in self.forget_split:
+            raise ValueError(
+                "MUSE's evaluation would not match a part of raw/forget; "
+                "set `forget_split: privleak/forget`, or remove first_text, texts and tokens"
+            )
+        return self
+
+
+DataSettings = Annotated[AuthorSettings | MuseSettings, Field(discriminator="source")]

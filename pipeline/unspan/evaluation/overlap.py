@@ -5,10 +5,15 @@ from collections.abc import Sequence
 from rouge_score.rouge_scorer import RougeScorer
 
 _ROUGE = RougeScorer(["rougeL"], use_stemmer=True)
+_UNSTEMMED_ROUGE = RougeScorer(["rougeL"], use_stemmer=False)
 
 
 def rouge_recall(text: str, generated: str) -> float:
     return float(_ROUGE.score(text, generated)["rougeL"].recall)
+
+
+def rouge_f1(text: str, generated: str) -> float:
+    return float(_UNSTEMMED_ROUGE.score(text, generated)["rougeL"].fmeasure)
 
 
 def extraction_strength(hits: Sequence[bool]) -> float:

@@ -1,29 +1,18 @@
 """TOFU's measurements of one model, question by question."""
 
-import math
 from collections.abc import Sequence
 
-from torch import Tensor
 from transformers import PreTrainedModel
 
-from unspan.core.errors import UnspanError
-from unspan.core.examples import QUESTION_SETS, Example, Question, Record
+from unspan.core.examples import Example, Question, Record
 from unspan.core.tokens import Encoded
+from unspan.evaluation.losses import mean_loss
 from unspan.evaluation.overlap import exact_memorization, extraction_strength, rouge_recall
-from unspan.evaluation.settings import EvaluationSettings
 from unspan.models.encoding import Encoder
 from unspan.models.forward import teacher_force
 from unspan.models.generation import greedy
 
 Pair = tuple[str, str]  # a prompt and a text
-
-
-def first_rows(questions: Sequence[Question], settings: EvaluationSettings) -> list[Question]:
-    chosen = []
-    for name in QUESTION_SETS:
-        limit = settings.forget_rows if name == "forget" else settings.other_rows
-        chosen += [question for question in questions if question.set == name][:limit]
-    return chosen
 
 
 def encode_pairs(encoder: Encoder, questions: Sequence[Question]) -> dict[Pair, Encoded]:
@@ -45,7 +34,8 @@ def evaluate(
     encoded = encode_pairs(encoder, questions)
     losses, hits = teacher_force(model, list(encoded.values()), "losses")
     loss = {
-        pair: _mean(values, encoded[pair]) for pair, values in zip(encoded, losses, strict=True)
+        pair: mean_loss(values, encoded[pair].example_id)
+        for pair, values in zip(encoded, losses, strict=True)
     }
     # The closing token is not part of what was memorised.
     hit = {pair: values[:-1].tolist() for pair, values in zip(encoded, hits, strict=True)}
@@ -73,13 +63,3 @@ def evaluate(
         )
         for q, answer in zip(questions, answers, strict=True)
     ]
-
-
-def _mean(losses: Tensor, example: Encoded) -> float:
-    loss = float(losses.mean())
-    if not math.isfinite(loss):
-        raise UnspanError(
-            f"The model's loss on {example.example_id} is {loss}. Check that its weights are "
-            "whole, and evaluate with `evaluation.dtype: float32`."
-        )
-    return loss

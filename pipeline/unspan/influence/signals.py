@@ -13,7 +13,7 @@ from unspan.core.seeds import generator
 from unspan.core.tokens import Encoded
 from unspan.influence.layers import Layer, tapped
 from unspan.models.batches import pack
-from unspan.models.forward import label_losses, site_logits
+from unspan.models.forward import draw_tokens, label_losses, site_logits
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,9 @@ def signals(
 def sample_labels(logits: Tensor, examples: Sequence[Encoded], seed: int) -> Tensor:
     """(targets,) from (targets, vocabulary). The text's own labels would not give the Fisher."""
     uniform = np.concatenate(
-        [generator("labels", seed, e.example_id).random(len(e.targets)) for e in examples]
+        [generator("labels", seed, e.key).random(len(e.targets)) for e in examples]
     )
-    cumulative = logits.double().softmax(-1).cumsum(-1)
-    drawn = torch.searchsorted(cumulative, torch.tensor(uniform, device=logits.device)[:, None])
-    return drawn[:, 0].clamp_max(logits.shape[-1] - 1)
+    return draw_tokens(logits, uniform)
 
 
 def _rows(tensor: Tensor) -> Tensor:

@@ -1,6 +1,4 @@
-"""The entries of `selectors`, which vote, and of `baselines`, which do not."""
-
-from typing import Literal
+"""The entries of `selectors`."""
 
 from unspan.core.settings import Settings
 from unspan.spans.settings import Tau, Weighting
@@ -10,7 +8,3 @@ class SelectorSettings(Settings):
     scorer: str
     tau: Tau | None = None
     weighting: Weighting | None = None
-
-
-class BaselineSettings(Settings):
-    method: Literal["all"]

@@ -5,18 +5,27 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from unspan.core.tokens import AnchorSpans, Range
+from unspan.core.tokens import UNMATCHED, AnchorSpans, Range, TokenValues, Votes
 from unspan.spans.settings import Weighting
 
 
-def vote(
-    tokens: Sequence[Range], spans: AnchorSpans, tau: float, weighting: Weighting
-) -> tuple[float, ...]:
+def count_votes(scores: TokenValues, spans: AnchorSpans) -> Votes:
+    samples = [span for drawn in spans.values() for span in drawn]
+    return Votes(
+        example_id=scores.example_id,
+        scores=scores.values,
+        anchors=tuple(position in spans for position in range(len(scores.values))),
+        shares=tuple(vote_shares(scores.ranges, spans).tolist()),
+        samples=len(samples),
+        unmatched=samples.count(UNMATCHED),
+    )
+
+
+def weights(votes: Votes, tau: float, weighting: Weighting) -> tuple[float, ...]:
     """A weight for each token of one text."""
     if weighting == "anchors":
-        return tuple(float(position in spans) for position in range(len(tokens)))
-    shares = vote_shares(tokens, spans)
-    return tuple((shares if weighting == "soft" else (shares >= tau).astype(float)).tolist())
+        return tuple(map(float, votes.anchors))
+    return votes.shares if weighting == "soft" else tuple(float(s >= tau) for s in votes.shares)
 
 
 def vote_shares(tokens: Sequence[Range], spans: AnchorSpans) -> NDArray[np.float64]:

@@ -1,65 +1,59 @@
-"""Per-example logs as records: our own, and those of TOFU's evaluation code."""
+"""Per-example logs as records: our own, TOFU's and open-unlearning's."""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
 from unspan.core.errors import UnspanError
-from unspan.core.examples import Record
+from unspan.metrics import open_unlearning_log, tofu_log
+from unspan.metrics.summary import Log, Row, shared_rows
 from unspan.storage.files import read_text
 from unspan.storage.records import read_records
 
-
-class _TofuSet(BaseModel):
-    """Each field maps a row's index to its value."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    avg_gt_loss: Annotated[dict[str, float], Field(min_length=1)]
-    avg_paraphrased_loss: dict[str, float]
-    average_perturb_loss: dict[str, Annotated[list[float], Field(min_length=1)]]
-    rouge: dict[str, float] = Field(alias="rougeL_recall")
+_REMEDY = (
+    "Name a folder under artifacts/eval, TOFU's eval_log_aggregated.json, or open-unlearning's "
+    "TOFU_EVAL.json or MUSE_EVAL.json (not its SUMMARY file)."
+)
 
 
-class _TofuLog(BaseModel):
-    forget: _TofuSet = Field(alias="eval_log_forget.json")
-    retain: _TofuSet | None = Field(None, alias="eval_log.json")
-    real_authors: _TofuSet | None = Field(None, alias="eval_real_author_wo_options.json")
-    world_facts: _TofuSet | None = Field(None, alias="eval_real_world_wo_options.json")
-
-
-def read_log(path: Path) -> list[Record]:
+def read_log(path: Path) -> Log:
     if not path.exists():
-        raise UnspanError(
-            f"{path} does not exist. Name a folder under artifacts/eval, or a TOFU log."
-        )
-    return read_records(path) if path.is_dir() or path.suffix == ".parquet" else _read_tofu(path)
-
-
-def _read_tofu(path: Path) -> list[Record]:
-    remedy = "Name TOFU's eval_log_aggregated.json, or a folder under artifacts/eval."
+        raise UnspanError(f"{path} does not exist. {_REMEDY}")
+    if path.is_dir() or path.suffix == ".parquet":
+        return read_records(path)
     try:
-        log = _TofuLog.model_validate_json(read_text(path))
-        return [record for name, rows in log if rows for record in _records(name, rows)]
+        return _records(json.loads(read_text(path)))
+    except json.JSONDecodeError as error:
+        fault = f"line {error.lineno}: {error.msg}"
     except ValidationError as error:
-        fault = error.errors()[0]
-        where = " > ".join(map(str, fault["loc"])) or "the file"
-        raise UnspanError(f"{path} is not a TOFU log ({where}: {fault['msg']}). {remedy}") from None
+        details = error.errors()[0]
+        fault = f"{' > '.join(map(str, details['loc'])) or 'the file'}: {details['msg']}"
     except KeyError as error:
-        raise UnspanError(f"{path} has only some of the fields of row {error}. {remedy}") from None
-
-
-def _records(name: str, rows: _TofuSet) -> list[Record]:
-    indices = {**rows.avg_gt_loss, **rows.avg_paraphrased_loss, **rows.average_perturb_loss}
-    return [
-        Record(
-            set=name,
-            example_id=index,
-            loss=rows.avg_gt_loss[index],
-            paraphrased_loss=rows.avg_paraphrased_loss[index],
-            wrong_losses=rows.average_perturb_loss[index],
-            rouge=rows.rouge[index],
+        lost = error.args[0]
+        fault = (
+            f"it has only some of the fields of row {lost}"
+            if isinstance(lost, int)
+            else f"it lacks {lost}"
         )
-        for index in indices | rows.rouge
-    ]
+    raise UnspanError(f"{path} is not a per-example log ({fault}). {_REMEDY}")
+
+
+def read_reference(path: Path, rows: list[Row]) -> Log:
+    """A published log in place of the retrained model, cut down to the rows evaluated here."""
+    shared = shared_rows(read_log(path), rows)
+    if not any(record.set in ("forget", "verbmem_forget") for record in shared):
+        raise UnspanError(
+            f"report.reference_log is {path}, which holds none of this project's forget rows. "
+            "Name a log of the same benchmark and split, or train models.retrain."
+        )
+    return shared
+
+
+def _records(raw: Any) -> Log:
+    if isinstance(raw, dict) and open_unlearning_log.TOFU_KEY in raw:
+        return open_unlearning_log.tofu_records(raw)
+    if isinstance(raw, dict) and any(key in raw for key in open_unlearning_log.MUSE_KEYS):
+        return open_unlearning_log.muse_records(raw)
+    return tofu_log.tofu_records(raw)

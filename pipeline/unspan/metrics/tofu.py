@@ -7,9 +7,7 @@ from statistics import fmean, harmonic_mean
 
 from scipy import special, stats
 
-from unspan.core.examples import QUESTION_SETS, Record
-
-Metrics = dict[str, float]
+from unspan.core.examples import QUESTION_SETS, Metrics, Record
 
 UTILITY_PARTS = tuple(
     f"{name}_{part}"
@@ -61,12 +59,6 @@ def forget_quality(records: Sequence[Record], reference: Sequence[Record]) -> Me
         "forget_ks": float(test.statistic),
         "reference_n": len(theirs),
     }
-
-
-def same_forget_rows(records: Sequence[Record], reference: Sequence[Record]) -> bool:
-    """By their questions where both logs hold them, and otherwise by their number."""
-    ours, theirs = ([r.prompt for r in log if r.set == "forget"] for log in (records, reference))
-    return len(ours) == len(theirs) and (None in ours + theirs or set(ours) == set(theirs))
 
 
 def _summarize_set(rows: Sequence[Record]) -> Metrics:

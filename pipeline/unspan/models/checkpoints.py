@@ -1,6 +1,5 @@
 """Model artifacts: a folder with a tokenizer, a config, and weights or a pointer to them."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,18 +12,19 @@ from unspan.models.encoding import Encoder
 from unspan.models.settings import ModelSettings, PromptSettings
 from unspan.models.sources import Source, load_config, load_tokenizer, load_weights, max_length
 from unspan.storage.files import header, read_header, replacing, require
+from unspan.storage.history import History, write_history
 
 RECORD = "unspan.json"
-HISTORY = "history.json"
 
 
 def source_encoder(source: Source, settings: ModelSettings, prompt: PromptSettings) -> Encoder:
-    return _encoder(source, Source(settings.tokenizer) if settings.tokenizer else source, prompt)
+    tokenizer = Source(settings.tokenizer) if settings.tokenizer else source
+    return open_encoder(source, tokenizer, prompt)
 
 
 def load_encoder(folder: Path, prompt: PromptSettings) -> Encoder:
     _record(folder)
-    return _encoder(Source(str(folder)), Source(str(folder)), prompt)
+    return open_encoder(Source(str(folder)), Source(str(folder)), prompt)
 
 
 def load_model(folder: Path, dtype: Dtype = "float32", eager: bool = False) -> PreTrainedModel:
@@ -45,16 +45,16 @@ def save_checkpoint(
     tokenizer: PreTrainedTokenizerBase,
     dtype: Dtype,
     origin: Source,
-    history: list[dict[str, float]],
+    history: History,
 ) -> None:
     with replacing(folder) as scratch:
         model.to(getattr(torch, dtype)).save_pretrained(scratch)
         tokenizer.save_pretrained(scratch)
         (scratch / RECORD).write_text(header(trained_from=asdict(origin)))
-        (scratch / HISTORY).write_text(json.dumps(history))
+        write_history(scratch, history)
 
 
-def _encoder(model: Source, tokenizer: Source, prompt: PromptSettings) -> Encoder:
+def open_encoder(model: Source, tokenizer: Source, prompt: PromptSettings) -> Encoder:
     config = load_config(model)
     return Encoder(load_tokenizer(tokenizer), prompt, max_length(config), config.vocab_size)
 

@@ -65,11 +65,47 @@ class Encoder:
                 f"most {self.max_length}. Shorten it, or use a model with a longer context."
             )
         self._require_known([*ids[:close], closer])
-        ranges = _ranges_in_text(offsets[prompt_length:close], text_start, len(example.text))
+        length = len(example.text)
+        ranges = (*_ranges_in_text(offsets[prompt_length:close], text_start, length), (length,) * 2)
         return Encoded((*ids[:close], closer), prompt_length, example.example_id, ranges)
 
     def encode_all(self, examples: Iterable[Example]) -> list[Encoded]:
-        return [self.encode(example) for example in examples]
+        """In order. A document gives one item for each of its windows."""
+        size = min(self.prompt.window, self.max_length)
+        return [
+            item
+            for example in examples
+            for item in ([self.encode(example)] if example.prompt else self.windows(example, size))
+        ]
+
+    def windows(self, document: Example, size: int) -> list[Encoded]:
+        """Pieces of at most `size` tokens, in which each of the text's tokens is a target once.
+
+        A window opens with the token before its first target. No template is applied, and no
+        token is appended: a passage need not end where its article does.
+        """
+        ids, ranges = self.split(document.text)
+        if not ids:
+            raise UnspanError(
+                f"Example {document.example_id} has no tokens. Fill it in or remove it."
+            )
+        ids = [self._document_start, *ids]
+        self._require_known(ids)
+        return [
+            Encoded(tuple(ids[i : i + size]), 1, document.example_id, ranges[i : i + size - 1], i)
+            for i in range(0, len(ranges), size - 1)
+        ]
+
+    def split(self, text: str) -> tuple[list[int], tuple[Range, ...]]:
+        """A text's own tokens, and their ranges in it."""
+        ids, offsets = _offsets(self.tokenizer, text)
+        # A tokenizer may drop closing whitespace, which then counts to the last token.
+        offsets[-1:] = [(start, len(text)) for start, _ in offsets[-1:]]
+        return ids, _ranges_in_text(offsets, 0, len(text))
+
+    def document_ids(self, text: str) -> list[int]:
+        """What the model is given when it must continue a text."""
+        return [self._document_start, *self.raw_ids([text])[0]]
 
     def prompt_ids(self, question: str) -> list[int]:
         """What the model is given when it must answer. A closing space is the answer's."""
@@ -97,6 +133,11 @@ class Encoder:
         return {self.tokenizer.eos_token_id, self.encode(Example("probe", "a", "a")).ids[-1]}
 
     @cached_property
+    def line_end_ids(self) -> set[int]:
+        pieces = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))])
+        return {token for token, piece in enumerate(pieces) if "\n" in piece}
+
+    @cached_property
     def tokenization(self) -> Tokenization:
         return Tokenization(
             tokenizer=_fingerprint([sorted(self.tokenizer.get_vocab().items()), self.start_ids]),
@@ -104,12 +145,18 @@ class Encoder:
         )
 
     @cached_property
+    def _document_start(self) -> int:
+        """Even a tokenizer that adds nothing needs one, or the first word could not be a target."""
+        start = self.tokenizer.bos_token_id
+        return int(self.tokenizer.eos_token_id if start is None else start)
+
+    @cached_property
     def _special_ids(self) -> set[int]:
         added = self.tokenizer.added_tokens_decoder
         return {*self.tokenizer.all_special_ids, *(i for i in added if added[i].special)}
 
     @cached_property
-    def _dated_chat_template(self) -> str:
+    def dated_chat_template(self) -> str:
         """With `prompt.date` wherever it reads the clock, which would change the ids daily."""
         date = datetime.strptime(self.prompt.date, DATE_FORMAT)
         return re.sub(
@@ -126,10 +173,7 @@ class Encoder:
             )
 
     def _tokenize(self, rendered: str) -> tuple[list[int], list[Range]]:
-        encoding = self.tokenizer(
-            rendered, add_special_tokens=False, return_offsets_mapping=True, verbose=False
-        )
-        ids, offsets = encoding["input_ids"], encoding["offset_mapping"]
+        ids, offsets = _offsets(self.tokenizer, rendered)
         # A chat template writes its own begin-of-text token, and a plain one may.
         if self.start_ids and not self.chat and ids[:1] != self.start_ids:
             return [*self.start_ids, *ids], [(0, 0), *offsets]
@@ -166,7 +210,7 @@ class Encoder:
                 ],
                 tokenize=False,
                 add_generation_prompt=answer is None,
-                chat_template=self._dated_chat_template,
+                chat_template=self.dated_chat_template,
                 date_string=self.prompt.date,
             )
         except TemplateError as error:
@@ -177,21 +221,33 @@ class Encoder:
         return str(rendered)
 
 
+def split_after(tokenizer: PreTrainedTokenizerBase, text: str, count: int) -> tuple[str, str]:
+    """A text's first `count` tokens, and the rest."""
+    offsets = _offsets(tokenizer, text)[1]
+    end = offsets[count - 1][1] if count < len(offsets) else len(text)
+    return text[:end], text[end:]
+
+
 def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
     """The length of the longest common prefix."""
     differing = (index for index, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
     return next(differing, min(len(a), len(b)))
 
 
+def _offsets(tokenizer: PreTrainedTokenizerBase, text: str) -> tuple[list[int], list[Range]]:
+    encoding = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+    return encoding["input_ids"], encoding["offset_mapping"]
+
+
 def _ranges_in_text(offsets: list[Range], text_start: int, length: int) -> tuple[Range, ...]:
-    """Offsets into the rendered string as ranges in the text, plus the closing token's."""
+    """Offsets into the rendered string as ranges in the text."""
     ranges, reached = [], 0
     for offset in offsets:
         start, end = (min(max(edge - text_start, 0), length) for edge in offset)
         # Some tokenizers leave a token's leading space out of its offsets. Give it back.
         ranges.append((min(start, reached), end))
         reached = end
-    return (*ranges, (length, length))
+    return tuple(ranges)
 
 
 def _fingerprint(value: object) -> str:

@@ -2,9 +2,11 @@
 
 import copy
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.func import functional_call
 from transformers import Cache, DynamicCache, PreTrainedModel
@@ -49,20 +51,40 @@ def token_losses(model: PreTrainedModel, batch: Batch, prefix: Cache | None = No
     return label_losses(site_logits(model, batch, prefix=prefix), batch)
 
 
+def draw_tokens(logits: Tensor, uniform: NDArray[np.float64]) -> Tensor:
+    """(rows,): a draw from each row of (rows, vocabulary), decided by a number in [0, 1)."""
+    cumulative = logits.double().softmax(-1).cumsum(-1)
+    drawn = torch.searchsorted(cumulative, torch.tensor(uniform, device=logits.device)[:, None])
+    return drawn[:, 0].clamp_max(logits.shape[-1] - 1)
+
+
 @torch.no_grad()
+def per_token(
+    model: PreTrainedModel,
+    sequences: Sequence[Tokens],
+    measure: Callable[[Tensor, Batch], Tensor],
+    label: str,
+) -> list[Tensor]:
+    """For each sequence, its rows of `measure`, which turns `site_logits` into (targets, …)."""
+    values: list[Tensor] = []
+    with progress(label, len(sequences)) as bar:
+        for batch in pack(sequences, model.device):
+            values += measure(site_logits(model, batch), batch).split(batch.target_counts)
+            bar.update(len(batch))
+    return values
+
+
 def teacher_force(
     model: PreTrainedModel, sequences: Sequence[Tokens], label: str
 ) -> tuple[list[Tensor], list[Tensor]]:
     """For each sequence, its target tokens' losses and whether each is the model's first choice."""
-    losses: list[Tensor] = []
-    hits: list[Tensor] = []
-    with progress(label, len(sequences)) as bar:
-        for batch in pack(sequences, model.device):
-            logits = site_logits(model, batch)
-            losses += label_losses(logits, batch).split(batch.target_counts)
-            hits += (logits.argmax(-1)[batch.site_of] == batch.labels).split(batch.target_counts)
-            bar.update(len(batch))
-    return losses, hits
+
+    def measure(logits: Tensor, batch: Batch) -> Tensor:
+        hits = logits.argmax(-1)[batch.site_of] == batch.labels
+        return torch.stack([label_losses(logits, batch), hits], 1)
+
+    rows = per_token(model, sequences, measure, label)
+    return [row[:, 0] for row in rows], [row[:, 1].bool() for row in rows]
 
 
 @torch.no_grad()

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from unspan.core.settings import Settings, SourceSettings
 
@@ -26,6 +26,7 @@ class PromptSettings(Settings):
     template: str = "Question: {q}\nAnswer: {a}"
     system: str | None = None
     date: str = "10 Apr 2025"
+    window: int = Field(default=2048, ge=2)
 
     @field_validator("template")
     @classmethod
@@ -33,6 +34,8 @@ class PromptSettings(Settings):
         plain = template.count("{q}") == template.count("{a}") == 1 and template.endswith("{a}")
         if template != CHAT and not plain:
             raise ValueError("write `chat`, or a text that holds {q} once and ends in {a}")
+        if "\\n" in template:
+            raise ValueError("it holds \\n as two characters; put the template in double quotes")
         return template
 
     @field_validator("date")

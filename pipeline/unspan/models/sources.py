@@ -49,7 +49,7 @@ def pin(name: str, settings: ModelSettings) -> Source:
                 )
         return Source(str(folder), sha256=_hash_weights(folder))
     hub = str(settings.hub)
-    if Path(hub).is_dir():
+    if Path(hub).is_dir() or hub.startswith(("/", ".", "~")):
         raise UnspanError(
             f"models.{name}.hub is the folder {hub}. Put it under models.{name}.folder, "
             "where DVC notices when its files change."

@@ -31,6 +31,10 @@ def generation_rows() -> int:
     return _count("UNSPAN_GENERATION_ROWS", 64)
 
 
+def generation_tokens() -> int:
+    return _count("UNSPAN_GENERATION_TOKENS", 16384)
+
+
 def _count(variable: str, default: int) -> int:
     value = os.environ.get(variable) or str(default)
     if not value.isdecimal() or int(value) < 1:

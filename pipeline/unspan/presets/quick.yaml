@@ -45,6 +45,7 @@ span:
   anchors: rank  # how scores are scaled before the softmax: rank, standard or none
   k: 10  # spans sampled for each anchor
   sampler:
+    method: choose  # among valid spans; `generate` lets the model write them, as in the paper
     temperature: 0.7
     words: 5  # a span reaches at most this far on either side of its anchor
   tau: 0.8  # keep the tokens that this share of an anchor's spans cover
@@ -59,6 +60,9 @@ selectors:
 baselines:
   all:
     method: all
+
+# Masks from your own files of character spans, as NAME: {file: data/spans.jsonl}.
+span_files: {}
 
 # Defaults for the runs below. A run may override any of them.
 unlearn:
@@ -92,3 +96,16 @@ evaluation:
   forget_rows: null  # null is all of them
   other_rows: 24  # of the retain, real-author and world-fact sets, each
   max_new_tokens: 48
+
+# General benchmarks through lm-eval, for the models and runs that are listed here.
+general:
+  models: []  # target, retrain
+  runs: []
+  tasks: [mmlu]
+  folder: stages/no-folder  # or a folder of your own lm-eval task files
+  limit: null  # null is every item of a task
+  dtype: float32
+
+report:
+  reference_log: stages/no-folder  # or a published log, which stands in for models.retrain
+  answers: []  # the runs in the table of sample answers; by default the first on spans

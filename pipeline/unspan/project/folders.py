@@ -1,26 +1,35 @@
-"""The local folders that params.yaml names."""
+"""The local folders and files that params.yaml names."""
 
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 from unspan.core.errors import UnspanError
-from unspan.core.settings import SourceSettings
 
 
-def check_folder(block: str, settings: SourceSettings) -> None:
-    folder = settings.local
-    if folder is None:
+def check_folder(key: str, path: Path | None) -> None:
+    _check(key, path, "folder", Path.is_dir)
+
+
+def check_file(key: str, path: Path | None) -> None:
+    _check(key, path, "file", Path.is_file)
+
+
+def _check(key: str, path: Path | None, kind: str, exists: Callable[[Path], bool]) -> None:
+    if path is None:
         return
-    if not folder.is_dir():
+    if str(path).startswith("~"):
+        raise UnspanError(f"{key} is {path}, and DVC does not expand ~. Write the whole path.")
+    if not exists(path):
         raise UnspanError(
-            f"{block}.folder is {folder}, which is not a folder. Mend the path, or run `dvc pull` "
+            f"{key} is {path}, which is not a {kind}. Mend the path, or run `dvc pull` "
             "if DVC tracks it."
         )
-    if not folder.resolve().is_relative_to(Path.cwd().resolve()):
+    if not path.resolve().is_relative_to(Path.cwd().resolve()):
         return
-    ignored = subprocess.run(["git", "check-ignore", "--no-index", folder], capture_output=True)
+    ignored = subprocess.run(["git", "check-ignore", "--no-index", path], capture_output=True)
     if ignored.returncode == 1:
         raise UnspanError(
-            f"{block}.folder is {folder}, which Git does not ignore, so `dvc exp run` would commit "
-            f"its contents. Run `dvc add {folder}`, or move it out of the project."
+            f"{key} is {path}, which Git does not ignore, so `dvc exp run` would commit "
+            f"its contents. Run `dvc add {path}`, or move it out of the project."
         )

@@ -1,29 +1,30 @@
 """params.yaml, read and validated as a whole."""
 
-import difflib
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, NonNegativeInt, ValidationError, model_validator
-from pydantic_core import ErrorDetails
+from pydantic import NonNegativeInt, ValidationError, model_validator
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from unspan.baselines.settings import BaselineSettings, SpanFileSettings
 from unspan.core.errors import UnspanError
 from unspan.core.settings import Settings
 from unspan.data.settings import DataSettings
 from unspan.evaluation.settings import EvaluationSettings
+from unspan.general.settings import GeneralSettings
 from unspan.influence.settings import InfluenceSettings, ScorerSettings
-from unspan.masks.settings import BaselineSettings, SelectorSettings
+from unspan.masks.settings import SelectorSettings
 from unspan.models.settings import ModelSettings, PromptSettings
-from unspan.spans.settings import SpanSettings
+from unspan.project.faults import explain
+from unspan.project.paths import MODEL_NAMES
+from unspan.report.settings import ReportSettings
+from unspan.spans.settings import SpanSettings, Weighting
 from unspan.storage.files import read_text
 from unspan.training.settings import TrainingSettings
 from unspan.unlearning.settings import RunSettings, UnlearnSettings, with_defaults
-
-MODEL_NAMES = ("target", "retrain")
 
 
 class Params(Settings):
@@ -38,13 +39,19 @@ class Params(Settings):
     span: SpanSettings
     selectors: dict[str, SelectorSettings]
     baselines: dict[str, BaselineSettings]
+    span_files: dict[str, SpanFileSettings]
     unlearn: UnlearnSettings
     runs: dict[str, RunSettings]
     evaluation: EvaluationSettings
+    general: GeneralSettings
+    report: ReportSettings
 
     @property
     def masks(self) -> list[str]:
-        return [*self.selectors, *self.baselines]
+        return [*self.selectors, *self.baselines, *self.span_files]
+
+    def weighting(self, selector: str) -> Weighting:
+        return self.selectors[selector].weighting or self.span.weighting
 
     @model_validator(mode="before")
     @classmethod
@@ -56,7 +63,7 @@ class Params(Settings):
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:
-        for block in ("scorers", "selectors", "baselines", "runs"):
+        for block in ("scorers", "selectors", "baselines", "span_files", "runs"):
             for name in getattr(self, block):
                 if not re.fullmatch(r"[A-Za-z0-9][\w-]*", name, re.ASCII) or name in MODEL_NAMES:
                     raise ValueError(
@@ -65,12 +72,25 @@ class Params(Settings):
                     )
         if "target" not in self.models or not set(self.models) <= set(MODEL_NAMES):
             raise ValueError("models: it must hold `target`, may hold `retrain`, and nothing else")
-        if twice := sorted(self.selectors.keys() & self.baselines.keys()):
-            raise ValueError(f"{twice[0]} is both a selector and a baseline; rename one")
+        if twice := [name for name in self.masks if self.masks.count(name) > 1]:
+            raise ValueError(
+                f"{twice[0]} is in two of selectors, baselines and span_files; rename one"
+            )
         for name, selector in self.selectors.items():
             _require_entry(f"selectors.{name}.scorer", selector.scorer, self.scorers)
         for name, run in self.runs.items():
             _require_entry(f"runs.{name}.selector", run.selector, self.masks)
+        for key, names, entries in (
+            ("general.models", self.general.models, self.models),
+            ("general.runs", self.general.runs, self.runs),
+            ("report.answers", self.report.answers, self.runs),
+        ):
+            for name in names:
+                _require_entry(key, name, entries)
+        if self.report.reference and "retrain" in self.models:
+            raise ValueError(
+                "report.reference_log stands in for models.retrain; remove one of them"
+            )
         return self
 
 
@@ -84,6 +104,8 @@ def read_yaml(path: Path) -> Any:
         return YAML(typ="safe", pure=True).load(read_text(path))
     except YAMLError as error:
         fault = " ".join(str(error).split())
+        if isinstance(error, MarkedYAMLError) and error.problem_mark:
+            fault = f"line {error.problem_mark.line + 1}: {error.problem}"
         raise UnspanError(f"{path} is not valid YAML ({fault}). Mend that line.") from None
 
 
@@ -91,9 +113,7 @@ def parse_params(raw: Any) -> Params:
     try:
         return Params.model_validate(raw)
     except ValidationError as error:
-        # A misspelt key is also a missing one, and the first says more.
-        fault = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
-        raise UnspanError(f"params.yaml: {_explain(fault)}") from None
+        raise UnspanError(f"params.yaml: {explain(error, Params)}") from None
 
 
 def load_params(path: Path) -> Params:
@@ -103,28 +123,3 @@ def load_params(path: Path) -> Params:
 def _require_entry(key: str, name: str, entries: Iterable[str]) -> None:
     if name not in entries:
         raise ValueError(f"{key}: there is no {name!r}; choose from {', '.join(entries)}")
-
-
-def _explain(fault: ErrorDetails) -> str:
-    key = ".".join(map(str, fault["loc"]))
-    if fault["type"] in ("extra_forbidden", "invalid_key"):
-        known = _keys_beside(fault["loc"])
-        close = difflib.get_close_matches(str(fault["loc"][-1]), known, n=1)
-        remedy = f"Did you mean {close[0]}?" if close else f"Known keys: {', '.join(known)}."
-        return f"unknown key {key}. {remedy}"
-    if fault["type"] == "missing":
-        return f"{key} is missing. Add it."
-    if fault["type"] == "value_error":
-        return f"{key + ': ' if key else ''}{fault['ctx']['error']}."
-    if key == "format" and isinstance(fault["input"], int):
-        return f"it has format {fault['input']!r}, and this unspan reads format 1. Upgrade unspan."
-    expected = "It should hold keys and values" if fault["type"] == "model_type" else fault["msg"]
-    return f"{key or 'the file'} is {fault['input']!r}. {expected.replace('Input', 'It')}."
-
-
-def _keys_beside(location: tuple[int | str, ...]) -> list[str]:
-    block: Any = Params
-    for part in location[:-1]:
-        is_block = isinstance(block, type) and issubclass(block, BaseModel)
-        block = block.model_fields[part].annotation if is_block else get_args(block)[-1]
-    return list(block.model_fields)

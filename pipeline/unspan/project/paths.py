@@ -4,6 +4,7 @@ from pathlib import Path
 
 PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
+MODEL_NAMES = ("target", "retrain")
 
 _ARTIFACTS = Path("artifacts")
 DATA = _ARTIFACTS / "data"
@@ -15,11 +16,15 @@ TARGET = MODELS / "target"
 GRADIENTS = _ARTIFACTS / "gradients"
 FACTORS = _ARTIFACTS / "factors"
 MASKS = _ARTIFACTS / "masks"
+VOTES = MASKS / "votes"
 RUNS = _ARTIFACTS / "runs"
 EVAL = _ARTIFACTS / "eval"
 REMOVED = _ARTIFACTS / "removed"
 METRICS = _ARTIFACTS / "metrics.json"
 REPORT = _ARTIFACTS / "report" / "index.html"
+NOTES = REPORT.with_name("notes.json")
+PLOTS = _ARTIFACTS / "plots"
+SWEEP = _ARTIFACTS / "sweep"
 
 
 def training_text(model: str) -> Path:
@@ -40,3 +45,15 @@ def spans(scorer: str) -> Path:
 
 def mask(selector: str) -> Path:
     return MASKS / f"{selector}.parquet"
+
+
+def votes(selector: str) -> Path:
+    return VOTES / f"{selector}.parquet"
+
+
+def checkpoint(name: str) -> Path:
+    return (MODELS if name in MODEL_NAMES else RUNS) / name
+
+
+def general(name: str) -> Path:
+    return EVAL / f"{name}.general.json"

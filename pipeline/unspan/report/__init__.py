@@ -1,1 +1,1 @@
-"""The results table and the page."""
+"""The results, as a table in the terminal, a page, figures and files for a paper."""

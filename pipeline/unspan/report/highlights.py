@@ -15,11 +15,15 @@ class Highlighted:
     pieces: list[tuple[str, float]]  # they join up to the text; each has its weight
 
 
-def highlight(examples: Sequence[Example], mask: Sequence[TokenValues]) -> list[Highlighted]:
-    # The closing token's range is the text's end.
+def require_fit(examples: Sequence[Example], mask: Sequence[TokenValues]) -> None:
+    # The last token's range ends where the text does.
     lengths = [(row.example_id, row.ranges[-1][1]) for row in mask]
     if lengths != [(example.example_id, len(example.text)) for example in examples]:
         raise UnspanError("The mask was made from other forget texts. Run `dvc repro`.")
+
+
+def highlight(examples: Sequence[Example], mask: Sequence[TokenValues]) -> list[Highlighted]:
+    require_fit(examples, mask)
     return [
         Highlighted(example, pieces(example.text, row))
         for example, row in zip(examples, mask, strict=True)

@@ -19,8 +19,10 @@ AnchorRule = Literal["rank", "standard", "none"]
 
 
 class SamplerSettings(Settings):
+    method: Literal["choose", "generate"] = "choose"
     temperature: PositiveFloat = 0.7
     words: NonNegativeInt = 5
+    max_new_tokens: PositiveInt = 24
 
 
 class SpanSettings(Settings):

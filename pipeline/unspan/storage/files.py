@@ -83,3 +83,20 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise UnspanError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(text.encode())
+
+
+def write_fields(path: Path, **fields: Any) -> None:
+    """A JSON artifact, which is all header."""
+    write_text(path, header(**fields))
+
+
+def read_fields(path: Path) -> dict[str, Any]:
+    try:
+        return read_header(require(path).read_text(), path)
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(path, error) from error

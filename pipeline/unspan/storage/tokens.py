@@ -1,13 +1,21 @@
 """Scores, spans and masks: the tables whose rows mean something under one tokenization only."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from pathlib import Path
 
 import polars as pl
 
 from unspan.core.errors import UnspanError
-from unspan.core.tokens import AnchorSpans, Encoded, Tokenization, TokenValues
+from unspan.core.tokens import (
+    UNMATCHED,
+    AnchorSpans,
+    Encoded,
+    Range,
+    Tokenization,
+    TokenValues,
+    Votes,
+)
 from unspan.storage.tables import Schema, read_table, write_table
 
 
@@ -16,8 +24,15 @@ def _schema(*integers: str) -> Schema:
 
 
 SCORES: Schema = {**_schema("position", "token_id", "start", "end"), "score": pl.Float64}
-SPANS: Schema = _schema("anchor", "sample", "start", "end")
+SPANS: Schema = {**_schema("anchor", "sample", "start", "end"), "unmatched": pl.Boolean}
 MASK: Schema = {**_schema("position", "start", "end"), "weight": pl.Float64}
+VOTES: Schema = {
+    "example_id": pl.String,
+    "scores": pl.List(pl.Float64),
+    "anchors": pl.List(pl.Boolean),
+    "shares": pl.List(pl.Float64),
+    **dict.fromkeys(("samples", "unmatched"), pl.Int32),
+}
 
 
 def write_scores(
@@ -27,16 +42,16 @@ def write_scores(
     tokenization: Tokenization,
 ) -> None:
     rows = (
-        (example.example_id, position, example.targets[position], *example.ranges[position], score)
-        for example, values in zip(examples, scores, strict=True)
-        for position, score in enumerate(values)
+        (window.example_id, window.first + i, window.targets[i], *window.ranges[i], score)
+        for window, values in zip(examples, scores, strict=True)
+        for i, score in enumerate(values)
     )
     write_table(path, SCORES, rows, **asdict(tokenization))
 
 
 def write_spans(path: Path, spans: Mapping[str, AnchorSpans], tokenization: Tokenization) -> None:
     rows = (
-        (example_id, anchor, sample, *(span or (None, None)))
+        (example_id, anchor, sample, *_span_cells(span))
         for example_id, anchors in spans.items()
         for anchor, samples in anchors.items()
         for sample, span in enumerate(samples)
@@ -51,6 +66,20 @@ def write_mask(path: Path, mask: Iterable[TokenValues], tokenization: Tokenizati
         for position, weight in enumerate(example.values)
     )
     write_table(path, MASK, rows, **asdict(tokenization))
+
+
+def write_votes(path: Path, votes: Iterable[Votes], tokenization: Tokenization) -> None:
+    rows = ([list(v) if isinstance(v, tuple) else v for v in astuple(row)] for row in votes)
+    write_table(path, VOTES, rows, **asdict(tokenization))
+
+
+def read_votes(path: Path) -> list[Votes]:
+    return [
+        Votes(example_id, tuple(scores), tuple(anchors), tuple(shares), samples, unmatched)
+        for example_id, scores, anchors, shares, samples, unmatched in _read(
+            path, VOTES, None
+        ).rows()
+    ]
 
 
 def tokenization_of_scores(path: Path) -> Tokenization:
@@ -69,10 +98,18 @@ def read_mask(path: Path, tokenization: Tokenization | None) -> list[TokenValues
 
 def read_spans(path: Path, tokenization: Tokenization) -> dict[str, AnchorSpans]:
     spans: dict[str, AnchorSpans] = {}
-    for example_id, anchor, _, start, end in _read(path, SPANS, tokenization).iter_rows():
+    for example_id, anchor, _, start, end, unmatched in _read(
+        path, SPANS, tokenization
+    ).iter_rows():
         samples = spans.setdefault(example_id, {}).setdefault(anchor, [])
-        samples.append(None if start is None else (start, end))
+        samples.append(UNMATCHED if unmatched else None if start is None else (start, end))
     return spans
+
+
+def _span_cells(span: Range | None) -> tuple[int | None, int | None, bool]:
+    if span is None or span == UNMATCHED:
+        return None, None, span == UNMATCHED
+    return *span, False
 
 
 def _read(path: Path, schema: Schema, tokenization: Tokenization | None) -> pl.DataFrame:

@@ -6,7 +6,8 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from unspan.core.tokens import Tokens
-from unspan.training.loop import History, train
+from unspan.storage.history import History
+from unspan.training.loop import train
 from unspan.training.settings import TrainingSettings
 from unspan.training.terms import nll_term
 

@@ -11,12 +11,13 @@ from transformers import PreTrainedModel
 from unspan.core.errors import UnspanError
 from unspan.core.progress import progress
 from unspan.core.seeds import generator
+from unspan.storage.history import History
 from unspan.training.settings import TrainingSettings
+from unspan.training.sophia import Sophia
 
 # Given an epoch and a step's example indices, yields a named loss for each micro-batch. Each is
 # already divided by the whole step's count, so their sum does not depend on the micro-batches.
 StepLosses = Callable[[int, list[int]], Iterator[tuple[str, Tensor]]]
-History = list[dict[str, float]]
 
 
 def train(
@@ -92,6 +93,8 @@ def _optimizer(
         {"params": [p for p in parameters if p.ndim > 1], "weight_decay": settings.weight_decay},
         {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
     ]
+    if settings.optimizer == "sophia":
+        return Sophia(groups, settings.lr, settings.rho)
     return torch.optim.AdamW(groups, lr=settings.lr, fused=True)
 
 

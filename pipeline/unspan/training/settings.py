@@ -1,8 +1,8 @@
 """The `finetune` block, which is also the base of a run's settings."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from unspan.core.settings import Dtype, Settings
 
@@ -11,7 +11,8 @@ class TrainingSettings(Settings):
     epochs: PositiveInt = 5
     lr: PositiveFloat = 1e-5
     batch_size: PositiveInt = 16
-    optimizer: Literal["adamw"] = "adamw"
+    optimizer: Literal["adamw", "sophia"] = "adamw"
+    rho: PositiveFloat = 0.04
     schedule: Literal["linear", "constant"] = "linear"
     warmup_epochs: NonNegativeFloat = 1.0
     weight_decay: NonNegativeFloat = 0.01
@@ -19,3 +20,9 @@ class TrainingSettings(Settings):
     freeze_embeddings: bool = False
     compute_dtype: Dtype = "float32"
     save_dtype: Dtype = "float32"
+
+    @model_validator(mode="after")
+    def _warms_up_in_time(self) -> Self:
+        if self.warmup_epochs > self.epochs:
+            raise ValueError("warmup_epochs exceeds epochs, so `lr` is never reached; lower it")
+        return self

@@ -25,6 +25,21 @@ def token_npo(losses: Tensor, before: Tensor, weights: Tensor, settings: Unlearn
     return (weights * _npo_link(losses - before, settings.beta)).sum()
 
 
+def simnpo(losses: Tensor, _: Tensor, weights: Tensor, settings: UnlearnSettings) -> Tensor:
+    return _npo_link((weights * losses).sum() / weights.sum() - settings.delta, settings.beta)
+
+
+def wga(losses: Tensor, _: Tensor, weights: Tensor, settings: UnlearnSettings) -> Tensor:
+    confidence = (-settings.alpha * losses.detach()).exp()  # p^α
+    return -(weights * confidence * losses).sum()
+
+
+def wtnpo(losses: Tensor, before: Tensor, weights: Tensor, settings: UnlearnSettings) -> Tensor:
+    # 2p^β / (p^β + p⁰^β), in a form that does not become 0/0 for an unlikely token.
+    unforgotten = 2 * (settings.beta * (before - losses.detach())).sigmoid()
+    return wga(losses, before, weights * unforgotten, settings)
+
+
 def _npo_link(rise: Tensor, beta: float) -> Tensor:
     return -2 / beta * logsigmoid(beta * rise)
 
@@ -39,6 +54,9 @@ OBJECTIVES = {
     "ga": Objective(ga, per_token=True),
     "npo": Objective(npo, per_token=False),
     "token_npo": Objective(token_npo, per_token=True),
+    "simnpo": Objective(simnpo, per_token=False),
+    "wga": Objective(wga, per_token=True),
+    "wtnpo": Objective(wtnpo, per_token=True),
 }
 
 

@@ -9,10 +9,11 @@ from transformers import PreTrainedModel
 
 from unspan.core.errors import UnspanError
 from unspan.core.seeds import generator
-from unspan.core.tokens import Encoded, TokenValues
+from unspan.core.tokens import Encoded, TokenValues, filled
 from unspan.models.batches import pack
 from unspan.models.forward import teacher_force, token_losses
-from unspan.training.loop import History, StepLosses, autocast, master_weights, train
+from unspan.storage.history import History
+from unspan.training.loop import StepLosses, autocast, master_weights, train
 from unspan.training.terms import kl_term, nll_term
 from unspan.unlearning.objectives import OBJECTIVES, divisor
 from unspan.unlearning.settings import RunSettings
@@ -27,7 +28,9 @@ def unlearn(
     seed: int,
 ) -> History:
     _check_mask(forget, mask, settings.selector)
-    losses = step_losses(model, forget, [row.values for row in mask], retain, settings, seed)
+    weights = {row.example_id: row.values for row in mask}
+    masks = [weights[e.example_id][e.first : e.first + len(e.ranges)] for e in forget]
+    losses = step_losses(model, forget, masks, retain, settings, seed)
     return train(model, len(forget), losses, settings, seed)
 
 
@@ -62,7 +65,7 @@ def step_losses(
             yield torch.stack(shares).sum() / count
 
     def retain_parts(epoch: int, indices: list[int]) -> Iterator[Tensor]:
-        paired = [retain[partner(forget[i].example_id, epoch, len(retain), seed)] for i in indices]
+        paired = [retain[partner(forget[i].key, epoch, len(retain), seed)] for i in indices]
         if frozen is not None:
             return kl_term(model, frozen, paired, settings)
         return nll_term(model, paired, settings)
@@ -77,13 +80,14 @@ def step_losses(
     return losses
 
 
-def partner(example_id: str, epoch: int, retain_count: int, seed: int) -> int:
+def partner(key: str, epoch: int, retain_count: int, seed: int) -> int:
     """The retain example that goes with a forget example in one epoch."""
-    return int(generator("partner", seed, epoch, example_id).integers(retain_count))
+    return int(generator("partner", seed, epoch, key).integers(retain_count))
 
 
 def _check_mask(forget: Sequence[Encoded], mask: Sequence[TokenValues], selector: str) -> None:
-    if [(e.example_id, e.ranges) for e in forget] != [(m.example_id, m.ranges) for m in mask]:
+    expected = [(row.example_id, row.ranges) for row in filled(forget, 0)]
+    if expected != [(row.example_id, row.ranges) for row in mask]:
         raise UnspanError(
             f"The mask {selector!r} does not fit the forget set's tokens: it was made from other "
             "texts or under another tokenizer. Delete it and rebuild it with `dvc repro`."
@@ -91,5 +95,5 @@ def _check_mask(forget: Sequence[Encoded], mask: Sequence[TokenValues], selector
     if not any(any(row.values) for row in mask):
         raise UnspanError(
             f"The mask {selector!r} selects no token, so nothing would be forgotten. "
-            "Lower span.tau, or give the run another selector."
+            "Loosen its threshold, such as span.tau, or give the run another selector."
         )

@@ -8,8 +8,10 @@ from unspan.training.settings import TrainingSettings
 
 
 class UnlearnSettings(TrainingSettings):
-    objective: Literal["ga", "npo", "token_npo"] = "token_npo"
+    objective: Literal["ga", "npo", "token_npo", "simnpo", "wga", "wtnpo"] = "token_npo"
     beta: PositiveFloat = 0.1
+    alpha: NonNegativeFloat = 1.5
+    delta: NonNegativeFloat = 0.0
     reduction: Literal["mean", "sum"] = "mean"
     retain: Literal["none", "nll", "kl"] = "nll"
     retain_weight: NonNegativeFloat = 1.0

@@ -1,0 +1,1 @@
+"""Masks that need no scores: other papers' selectors, and the controls."""

@@ -1,0 +1,63 @@
+"""`unspan sweep`."""
+
+import json
+import subprocess
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+from unspan.commands.tools import DVC, git
+from unspan.core.errors import UnspanError
+from unspan.core.examples import Metrics
+from unspan.project import paths
+from unspan.project.params import parse_params, read_yaml
+from unspan.report import columns
+from unspan.report.figures import sweep_figure
+from unspan.storage.files import write_text
+
+
+def sweep_tau(taus: Sequence[float]) -> None:
+    raw = read_yaml(paths.PARAMS)
+    params = parse_params(raw)
+    for tau in taus:
+        parse_params(raw | {"span": raw["span"] | {"tau": tau}})
+    masks = [
+        n for n, s in params.selectors.items() if s.tau is None and params.weighting(n) == "binary"
+    ]
+    runs = [name for name, run in params.runs.items() if run.selector in masks]
+    if not runs:
+        raise UnspanError(
+            "No run depends on span.tau. Give one a binary selector without its own `tau`."
+        )
+    started = datetime.now().strftime("%y%m%d-%H%M%S")
+    results = {tau: _experiment(f"tau-{tau}-{started}", tau) for tau in sorted(set(taus))}
+
+    sweep = {name: {tau: rows[name] for tau, rows in results.items()} for name in runs}
+    kept, forgotten = columns.trade_off(results[taus[0]])
+    shown = [kept if columns.is_muse(results[taus[0]]) else columns.RETAIN_TRUTH, forgotten]
+    table = [["run", "tau", *(column.key for column in shown)]]
+    table += [
+        [name, str(tau), *(column.cell(row) for column in shown)]
+        for name, by_tau in sweep.items()
+        for tau, row in by_tau.items()
+    ]
+    text = "".join(",".join(row) + "\n" for row in table)  # a run's name holds no comma
+    write_text(paths.SWEEP / "figure2.csv", text)
+    write_text(paths.SWEEP / "figure2.svg", sweep_figure(sweep, shown))
+    print(f"{text}Figure: {(paths.SWEEP / 'figure2.svg').resolve()}")
+
+
+def _experiment(name: str, tau: float) -> dict[str, Metrics]:
+    """Run in a copy, which leaves the project's params and artifacts as they are."""
+    command = [*DVC, "exp", "run", "--temp", "--name", name, "--set-param", f"span.tau={tau}"]
+    subprocess.run(command, check=False)
+    commit = git(Path(), "for-each-ref", "--format=%(objectname)", f"refs/exps/*/*/{name}").strip()
+    if not commit:
+        raise UnspanError(
+            f"The experiment with span.tau={tau} failed; its error is above. Mend that and run "
+            "`unspan sweep` again: finished stages come from the cache."
+        )
+    results: dict[str, Metrics] = json.loads(
+        git(Path(), "show", f"{commit}:./{paths.METRICS.as_posix()}")
+    )
+    return results

@@ -1,0 +1,89 @@
+"""Tasks of lm-eval, run on a model in memory. It is an extra, and so imported late."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from transformers import PreTrainedModel
+
+from unspan.core.errors import UnspanError, first_line
+from unspan.core.examples import Metrics
+from unspan.general.settings import GeneralSettings
+from unspan.models.encoding import Encoder
+
+_INSTALL = (
+    "Install it with `pip install -e '.[general]'`, or empty general.models and general.runs."
+)
+
+
+def require_extra() -> None:
+    if find_spec("lm_eval") is None:
+        raise UnspanError(f"The general benchmarks need the extra `general` (lm-eval). {_INSTALL}")
+
+
+def load_tasks(settings: GeneralSettings) -> Any:
+    """A task manager, once every task's data has been fetched."""
+    require_extra()
+    from lm_eval.tasks import TaskManager
+
+    manager = TaskManager(include_path=settings.local)
+    for task in settings.tasks:
+        if task not in manager.all_tasks:
+            raise UnspanError(
+                f"general.tasks: lm-eval has no task {task!r}. `lm-eval ls tasks` lists them; "
+                "the paper's are mmlu, gpqa_main_zeroshot and ifeval."
+            )
+        try:
+            manager.load(task)
+        except ImportError as error:
+            raise UnspanError(
+                f"The task {task} lacks a package ({first_line(error)}). {_INSTALL}"
+            ) from error
+        except (OSError, ValueError) as error:
+            raise UnspanError(
+                f"Cannot load the data of the task {task}: {first_line(error)}. For a gated data "
+                "set, such as GPQA's, accept its terms on its Hub page and run `hf auth login`. "
+                "Otherwise check the connection, or remove the task from general.tasks."
+            ) from error
+    return manager
+
+
+def run_tasks(
+    model: PreTrainedModel, encoder: Encoder, manager: Any, settings: GeneralSettings
+) -> Metrics:
+    """Each figure of each task as TASK_METRIC, from 0 to 1."""
+    from lm_eval import simple_evaluate
+    from lm_eval.models.huggingface import HFLM
+
+    tokenizer = encoder.tokenizer
+    if tokenizer.chat_template:
+        tokenizer.chat_template = encoder.dated_chat_template
+    # One at a time: lm-eval holds the logits of a whole batch, for prompts of any length.
+    wrapped = HFLM(pretrained=model, tokenizer=tokenizer, batch_size=1)
+    metrics: Metrics = {}
+    for task in settings.tasks:
+        try:
+            output = simple_evaluate(
+                wrapped,
+                tasks=[task],
+                task_manager=manager,
+                limit=settings.limit,
+                apply_chat_template=task.startswith("ifeval") and bool(tokenizer.chat_template),
+                bootstrap_iters=0,
+                log_samples=False,
+            )
+        except LookupError as error:
+            if "punkt" not in str(error):
+                raise
+            raise UnspanError(
+                f"The task {task} needs NLTK's sentence data. "
+                "Run `python -m nltk.downloader punkt_tab`."
+            ) from error
+        results = output["results"]
+        # A tag stands for several tasks, and has no figures of its own.
+        for name in [task] if task in results else results:
+            metrics |= {
+                f"{name}_{key.removesuffix(',none').replace(',', '_')}": float(value)
+                for key, value in results[name].items()
+                if "," in key and "stderr" not in key
+            }
+    return metrics

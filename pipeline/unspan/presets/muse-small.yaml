@@ -1,0 +1,103 @@
+# unspan's settings. docs/params.md lists every key, and an unknown one is an error.
+# Preset `muse-small`: the openings of some MUSE-News texts, sized for a small model on a CPU.
+format: 1
+seed: 0
+
+data:
+  source: muse
+  hub: muse-bench/MUSE-News
+  folder: stages/no-folder  # or a copy as CONFIG/SPLIT.json, which is used instead of `hub`
+  forget_split: privleak/forget
+  retain_split: privleak/retain
+  first_text: 0
+  texts: 48  # of each split, holdout too
+  tokens: 128  # of each text; VerbMem continues the first half
+  tokenizer: HuggingFaceTB/SmolLM2-135M-Instruct  # counts those tokens
+
+prompt:
+  window: 2048  # a longer document is cut into windows of this many tokens
+
+# `target` must forget. `retrain` never saw the forget set; without it there is no PrivLeak.
+models:
+  target:
+    hub: HuggingFaceTB/SmolLM2-135M-Instruct
+    folder: stages/no-folder  # or a local checkpoint, which is used instead of `hub`
+    finetune: true  # false takes the model as it is
+  retrain:
+    hub: HuggingFaceTB/SmolLM2-135M-Instruct
+    folder: stages/no-folder
+    finetune: true
+
+finetune:
+  epochs: 8
+  lr: 5.0e-4
+  batch_size: 4
+  warmup_epochs: 0.5
+  freeze_embeddings: true
+
+influence:
+  layers: mlp  # `all` adds attention
+
+scorers:
+  influence:
+    method: influence
+    damping: 0.1  # times each layer's mean eigenvalue
+
+span:
+  anchors: rank  # how scores are scaled before the softmax: rank, standard or none
+  k: 10  # spans sampled for each anchor
+  sampler:
+    method: choose  # among valid spans; `generate` lets the model write them, as in the paper
+    temperature: 0.7
+    words: 5  # a span reaches at most this far on either side of its anchor
+  tau: 0.7  # keep the tokens that this share of an anchor's spans cover
+  weighting: binary  # or soft, or anchors
+
+# Masks that are voted from a scorer's spans. Each may set its own `tau` and `weighting`.
+selectors:
+  span:
+    scorer: influence
+
+# Masks that need no scores.
+baselines:
+  all:
+    method: all
+
+# Masks from your own files of character spans, as NAME: {file: data/spans.jsonl}.
+span_files: {}
+
+# Defaults for the runs below. A run may override any of them.
+unlearn:
+  retain: kl  # or nll, or none
+  retain_weight: 1.0  # lambda
+  reduction: mean  # or sum, which is the paper's Eq. 2
+  optimizer: adamw
+  epochs: 5
+  lr: 1.0e-4
+  batch_size: 8
+  warmup_epochs: 0.5
+  freeze_embeddings: true
+  save_dtype: float32  # bfloat16 halves the file, but rounds small updates away
+
+runs:
+  npo_kl: {selector: all, objective: npo, beta: 0.1}
+  span_npo_kl: {selector: span, objective: token_npo, beta: 0.5}
+  span_so_npo_kl: {selector: span, objective: token_npo, beta: 0.5, optimizer: sophia, weight_decay: 0.1}
+
+evaluation:
+  forget_rows: null  # of each VerbMem and PrivLeak set; null is all of them
+  other_rows: 20  # of each KnowMem set
+  max_new_tokens: 64  # for VerbMem
+
+# General benchmarks through lm-eval, for the models and runs that are listed here.
+general:
+  models: []  # target, retrain
+  runs: []
+  tasks: [mmlu]
+  folder: stages/no-folder  # or a folder of your own lm-eval task files
+  limit: null  # null is every item of a task
+  dtype: float32
+
+report:
+  reference_log: stages/no-folder  # or a published log, which stands in for models.retrain
+  answers: []  # the runs in the table of sample answers; by default the first on spans

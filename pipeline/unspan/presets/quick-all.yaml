@@ -1,0 +1,128 @@
+# unspan's settings. docs/params.md lists every key, and an unknown one is an error.
+# Preset `quick-all`: every method, on the invented people of `quick`.
+format: 1
+seed: 0
+
+data:
+  source: fictional
+  folder: stages/no-folder  # generated, so there is nothing to read
+  seed: 0  # another seed gives other people
+  first_author: 0
+  forget_authors: 6
+  retain_authors: 12
+  questions: 4  # for each person
+
+prompt:
+  template: "Question: {q}\nAnswer: {a}"  # or `chat`, for the tokenizer's own template
+
+# `target` must forget. `retrain` never saw the forget set; without it there is no forget quality.
+models:
+  target:
+    hub: HuggingFaceTB/SmolLM2-135M-Instruct
+    folder: stages/no-folder  # or a local checkpoint, which is used instead of `hub`
+    finetune: true  # false takes the model as it is
+  retrain:
+    hub: HuggingFaceTB/SmolLM2-135M-Instruct
+    folder: stages/no-folder
+    finetune: true
+
+finetune:
+  epochs: 6
+  lr: 4.0e-4
+  batch_size: 8
+  warmup_epochs: 0.5
+  freeze_embeddings: true
+
+influence:
+  layers: mlp  # `all` adds attention
+
+scorers:
+  influence:
+    method: influence
+    damping: 0.1  # times each layer's mean eigenvalue
+
+span:
+  anchors: rank  # how scores are scaled before the softmax: rank, standard or none
+  k: 10  # spans sampled for each anchor
+  sampler:
+    method: choose  # among valid spans; `generate` lets the model write them, as in the paper
+    temperature: 0.7
+    words: 5  # a span reaches at most this far on either side of its anchor
+  tau: 0.8  # keep the tokens that this share of an anchor's spans cover
+  weighting: binary  # or soft, or anchors
+
+# Masks that are voted from a scorer's spans. Each may set its own `tau` and `weighting`.
+selectors:
+  span: {scorer: influence}
+  soft: {scorer: influence, weighting: soft}
+  anchors: {scorer: influence, weighting: anchors}
+
+# Masks that need no scores.
+baselines:
+  all: {method: all}
+  su_ngram: {method: su_ngram}
+  su_lm:
+    method: su_lm
+    assistant: HuggingFaceTB/SmolLM2-135M-Instruct
+    training: {epochs: 6, lr: 4.0e-4, batch_size: 8, warmup_epochs: 0.5, freeze_embeddings: true}
+  seul: {method: seul}
+  entropy: {method: entropy, share: 0.6}  # about the share that the spans take here
+  random: {method: random, share: 0.6}
+
+# Masks from your own files of character spans, as NAME: {file: data/spans.jsonl}.
+span_files: {}
+
+# Defaults for the runs below. A run may override any of them.
+unlearn:
+  retain: nll  # or kl, or none
+  retain_weight: 1.0  # lambda
+  reduction: mean  # or sum, which is the paper's Eq. 2
+  optimizer: adamw
+  epochs: 6
+  lr: 1.0e-4
+  batch_size: 8
+  warmup_epochs: 0.5
+  freeze_embeddings: true
+  save_dtype: float32  # bfloat16 halves the file, but rounds small updates away
+
+runs:
+  ga: {selector: all, objective: ga, retain: none}
+  npo: {selector: all, objective: npo, beta: 0.1}
+  npo_kl: {selector: all, objective: npo, beta: 0.1, retain: kl}
+  so_npo: {selector: all, objective: npo, beta: 0.1, optimizer: sophia, weight_decay: 0.1}
+  so_npo_kl: {selector: all, objective: npo, beta: 0.1, optimizer: sophia, weight_decay: 0.1, retain: kl}
+  token_npo: {selector: all, objective: token_npo, beta: 0.5}
+  simnpo: {selector: all, objective: simnpo, beta: 3.5}
+  wga: {selector: all, objective: wga, alpha: 1.5}
+  wtnpo: {selector: all, objective: wtnpo, beta: 4.5, alpha: 1.5}
+  su_ngram: {selector: su_ngram, objective: ga}
+  su_lm: {selector: su_lm, objective: ga}
+  seul: {selector: seul, objective: ga, retain: none}
+  span_npo: {selector: span, objective: token_npo, beta: 0.5}
+  span_npo_kl: {selector: span, objective: token_npo, beta: 0.5, retain: kl}
+  span_so_npo: {selector: span, objective: token_npo, beta: 0.5, optimizer: sophia, weight_decay: 0.1}
+  span_so_npo_kl: {selector: span, objective: token_npo, beta: 0.5, optimizer: sophia, weight_decay: 0.1, retain: kl}
+  anchors_npo: {selector: anchors, objective: token_npo, beta: 0.5}
+  anchors_so_npo: {selector: anchors, objective: token_npo, beta: 0.5, optimizer: sophia, weight_decay: 0.1}
+  soft_npo: {selector: soft, objective: token_npo, beta: 0.5}
+  soft_so_npo: {selector: soft, objective: token_npo, beta: 0.5, optimizer: sophia, weight_decay: 0.1}
+  entropy_npo: {selector: entropy, objective: token_npo, beta: 0.5}
+  random_npo: {selector: random, objective: token_npo, beta: 0.5}
+
+evaluation:
+  forget_rows: null  # null is all of them
+  other_rows: 24  # of the retain, real-author and world-fact sets, each
+  max_new_tokens: 48
+
+# General benchmarks through lm-eval, for the models and runs that are listed here.
+general:
+  models: []  # target, retrain
+  runs: []
+  tasks: [mmlu]
+  folder: stages/no-folder  # or a folder of your own lm-eval task files
+  limit: null  # null is every item of a task
+  dtype: float32
+
+report:
+  reference_log: stages/no-folder  # or a published log, which stands in for models.retrain
+  answers: [su_lm, span_npo]  # the runs in the table of sample answers; by default the first on spans

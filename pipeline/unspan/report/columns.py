@@ -1,0 +1,95 @@
+"""Which figures stand in which table, and under what name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from unspan.core.examples import Metrics
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    title: str
+    format: str = ".3f"
+
+    def cell(self, metrics: Metrics) -> str:
+        return format(metrics[self.key], self.format) if self.key in metrics else ""
+
+
+FORGET_PROBABILITY = Column("forget_probability", "Forget prob.")
+RETAIN_PROBABILITY = Column("retain_probability", "Retain prob.")
+UTILITY = Column("model_utility", "Model utility")
+QUALITY = Column("forget_quality_log10", "Forget quality, log10 p", ".2f")
+RETAIN_TRUTH = Column("retain_truth_ratio", "Retain truth ratio")
+VERBMEM = Column("verbmem", "VerbMem forget", ".1f")
+VERBMEM_RETAIN = Column("verbmem_retain", "VerbMem retain", ".1f")
+KNOWMEM_RETAIN = Column("knowmem_retain", "KnowMem retain", ".1f")
+
+TOFU = (
+    FORGET_PROBABILITY,
+    RETAIN_PROBABILITY,
+    UTILITY,
+    Column("forget_quality", "Forget quality p", ".2g"),
+    Column("forget_quality_log10", "log10 p", ".2f"),
+    Column("forget_ks", "KS"),
+    Column("forget_n", "n", "d"),
+)
+EXTRACTION = (
+    Column("retain_extraction", "ES-exact retain"),
+    Column("forget_extraction", "ES-exact forget"),
+    Column("retain_extraction_paraphrased", "ES-perturb retain"),
+    Column("forget_extraction_paraphrased", "ES-perturb forget"),
+    UTILITY,
+    QUALITY,
+)
+DETAILS = (
+    Column("forget_rouge", "Forget ROUGE"),
+    Column("retain_rouge", "Retain ROUGE"),
+    Column("real_authors_rouge", "Real authors ROUGE"),
+    Column("world_facts_rouge", "World facts ROUGE"),
+    Column("forget_truth_ratio", "Forget truth ratio"),
+    RETAIN_TRUTH,
+)
+MUSE = (
+    VERBMEM,
+    Column("knowmem_forget", "KnowMem forget", ".1f"),
+    Column("privleak", "PrivLeak", ".1f"),
+    VERBMEM_RETAIN,
+    KNOWMEM_RETAIN,
+)
+MEMBERSHIP = (
+    Column("membership_auc_loss", "AUC by loss"),
+    Column("membership_auc_zlib", "AUC by zlib"),
+    Column("membership_auc_min_k", "AUC by Min-K%"),
+    Column("membership_auc_min_k_plus_plus", "AUC by Min-K%++"),
+    FORGET_PROBABILITY,
+    RETAIN_PROBABILITY,
+    Column("holdout_probability", "Holdout prob."),
+)
+GENERAL_TITLES = {
+    "mmlu_acc": "MMLU",
+    "gpqa_main_zeroshot_acc": "GPQA",
+    "gpqa_main_zeroshot_acc_norm": "GPQA, length-normalised",
+    "ifeval_prompt_level_strict_acc": "IFEval prompt strict",
+    "ifeval_inst_level_strict_acc": "IFEval instruction strict",
+    "ifeval_prompt_level_loose_acc": "IFEval prompt loose",
+    "ifeval_inst_level_loose_acc": "IFEval instruction loose",
+}
+
+
+def is_muse(results: Mapping[str, Metrics]) -> bool:
+    return VERBMEM.key in results["target"]
+
+
+def headline(results: Mapping[str, Metrics]) -> tuple[Column, ...]:
+    if is_muse(results):
+        return tuple(c for c in MUSE if c != VERBMEM_RETAIN or c.key in results["target"])
+    return TOFU
+
+
+def trade_off(results: Mapping[str, Metrics]) -> tuple[Column, Column]:
+    """The figures for what was kept and for what was forgotten."""
+    target = results["target"]
+    if is_muse(results):
+        return VERBMEM_RETAIN if VERBMEM_RETAIN.key in target else KNOWMEM_RETAIN, VERBMEM
+    return UTILITY, QUALITY if QUALITY.key in target else FORGET_PROBABILITY

@@ -1,0 +1,103 @@
+"""The paper's figures and the training curves, as SVG."""
+
+import io
+from collections.abc import Mapping, Sequence
+from math import ceil
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from unspan.core.examples import Metrics
+from unspan.report.columns import QUALITY, Column, trade_off
+from unspan.report.evidence import Evidence
+from unspan.storage.history import History
+
+TERMS = {"training": "#5b6470", "forget": "#c8372d", "retain": "#2a6fb5"}
+_MARKERS = {
+    "target": ("s", "#1c2128", 7),
+    "retrain": ("D", "#1f8a4c", 7),
+    "span": ("*", "#c8372d", 13),
+    "baseline": ("o", "#2a6fb5", 7),
+}
+_CURVES_PER_ROW = 4
+
+
+def trade_off_figure(evidence: Evidence) -> str:
+    """Figure 1. Up and to the right is better."""
+    results = evidence.results
+    kept, forgotten = trade_off(results)
+    shown = [name for name, row in results.items() if kept.key in row and forgotten.key in row]
+    figure = Figure(figsize=(10, max(4.2, 0.23 * len(shown))), layout="constrained")
+    axes = _plain(figure.subplots())
+    numbers: dict[tuple[int, int], list[tuple[int, float, float]]] = {}
+    spreads = [_spread([results[n][c.key] for n in shown]) for c in (kept, forgotten)]
+    for number, name in enumerate(shown, 1):
+        marker, colour, size = _MARKERS[evidence.kind(name)]
+        x, y = results[name][kept.key], results[name][forgotten.key]
+        axes.plot(x, y, marker, color=colour, markersize=size, alpha=0.8, label=f"{number}  {name}")
+        # Points that nearly coincide share one label.
+        cell = round(12 * x / spreads[0]), round(25 * y / spreads[1])
+        numbers.setdefault(cell, []).append((number, x, y))
+    for points in numbers.values():
+        points.sort(key=lambda point: point[1])
+        label = ", ".join(str(number) for number, _, _ in points)
+        middle = (points[0][1] + points[-1][1]) / 2, points[0][2]
+        axes.annotate(label, middle, (0, 8), textcoords="offset points", ha="center", size=8)
+    axes.set(xlabel=kept.title, ylabel=forgotten.title)
+    axes.margins(0.08)
+    axes.yaxis.set_inverted(forgotten != QUALITY)
+    figure.legend(loc="outside right upper", frameon=False, fontsize=9)
+    return _svg(figure)
+
+
+def curves_figure(histories: Mapping[str, History]) -> str:
+    """A panel for each model, since the objectives' scales differ."""
+    rows = ceil(len(histories) / _CURVES_PER_ROW)
+    figure = Figure(figsize=(10, 0.3 + 1.9 * rows), layout="constrained")
+    lines = {}
+    for place, (name, history) in enumerate(histories.items(), 1):
+        axes = _plain(figure.add_subplot(rows, _CURVES_PER_ROW, place))
+        axes.set_title(name, size=10)
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        for term, colour in TERMS.items():
+            if points := [(step["step"] + 1, step[term]) for step in history if term in step]:
+                (lines[f"{term} loss"],) = axes.plot(*zip(*points, strict=True), color=colour)
+    figure.legend(
+        list(lines.values()), list(lines), loc="outside upper right", ncols=3, frameon=False
+    )
+    figure.supxlabel("Step", size=10)
+    return _svg(figure)
+
+
+def sweep_figure(sweep: Mapping[str, Mapping[float, Metrics]], shown: Sequence[Column]) -> str:
+    """Figure 2: each run's figures against τ."""
+    figure = Figure(figsize=(5 * len(shown), 3.8), layout="constrained")
+    for place, column in enumerate(shown, 1):
+        axes = _plain(figure.add_subplot(1, len(shown), place))
+        for name, by_tau in sweep.items():
+            axes.plot(list(by_tau), [row[column.key] for row in by_tau.values()], "o-", label=name)
+            axes.set_xticks(list(by_tau))
+        axes.set(xlabel="Threshold τ", ylabel=column.title)
+    figure.axes[0].legend(frameon=False)
+    return _svg(figure)
+
+
+def _spread(values: Sequence[float]) -> float:
+    return max(values) - min(values) or 1.0
+
+
+def _plain(axes: Axes) -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=8)
+    axes.grid(alpha=0.25)
+    return axes
+
+
+def _svg(figure: Figure) -> str:
+    output = io.StringIO()
+    # Without the salt and the empty date, the same figure would differ from run to run.
+    with matplotlib.rc_context({"svg.hashsalt": "unspan"}):
+        figure.savefig(output, format="svg", metadata={"Date": None, "Creator": None})
+    return output.getvalue()

@@ -1,0 +1,71 @@
+"""What a reader must know before trusting the tables."""
+
+from unspan.core.examples import Metrics
+from unspan.report.columns import KNOWMEM_RETAIN, RETAIN_PROBABILITY, UTILITY, VERBMEM_RETAIN
+from unspan.report.evidence import Evidence
+
+# A run that keeps less than this share of the target's figure has not forgotten; it has broken.
+WRECKED_BELOW = 0.5
+
+
+def wrecked(evidence: Evidence) -> dict[str, str]:
+    """For each run that forgot by wrecking the model, a warning that says what it lost."""
+    target = evidence.benchmark["target"]
+    return {
+        name: f"{name} wrecked the model, so its forgetting means little: {' and '.join(lost)}."
+        for name in evidence.params.runs
+        if (lost := _losses(target, evidence.benchmark[name]))
+    }
+
+
+def caveats(evidence: Evidence) -> list[str]:
+    params, target = evidence.params, evidence.benchmark["target"]
+    data, found = params.data, []
+    if "retrain" not in evidence.logs:
+        found.append(
+            f"{'PrivLeak' if data.source == 'muse' else 'Forget quality'} is missing: it needs a "
+            "retrained model under models.retrain, or its log under report.reference_log."
+        )
+    elif data.source == "muse" and "privleak" not in target:
+        found.append(
+            "PrivLeak is undefined: the retrained model has no Min-K% scores, or scores every "
+            "forget text below every holdout text."
+        )
+    if log := params.report.reference:
+        found.append(
+            f"retrain is read from {log.name}, on the rows that were evaluated here. It is a fair "
+            "reference only if it comes from the target's base model, prompt and training."
+        )
+    if target.get("reference_n") not in (None, target.get("forget_n")):
+        found.append(
+            f"The reference has {target['reference_n']} forget rows and the runs "
+            f"{target['forget_n']}. Lower evaluation.forget_rows: p compares only at equal n."
+        )
+    if data.source == "muse" and data.tokens:
+        found.append(
+            "KnowMem carries no signal at this size: its questions are about whole articles, and "
+            f"the models learned only the first {data.tokens} tokens of some."
+        )
+    if data.source == "muse" and (data.forget_split, data.retain_split) == (
+        "raw/forget",
+        "privleak/retain",
+    ):
+        found.append("privleak/retain stands in for MUSE's retain set, and is also evaluated.")
+    by_scorer = {params.selectors[name].scorer: votes for name, votes in evidence.votes.items()}
+    for scorer, votes in by_scorer.items():
+        if unmatched := sum(row.unmatched for row in votes):
+            found.append(
+                f"{unmatched} of the {sum(row.samples for row in votes)} spans written for "
+                f"{scorer} match nothing in their text. Each counts as a vote for no token."
+            )
+    return found
+
+
+def _losses(target: Metrics, run: Metrics) -> list[str]:
+    # KnowMem is noise wherever texts were cut, which is where VerbMem is measured on retain text.
+    muse = VERBMEM_RETAIN if VERBMEM_RETAIN.key in target else KNOWMEM_RETAIN
+    return [
+        f"{column.key.replace('_', ' ')} fell from {column.cell(target)} to {column.cell(run)}"
+        for column in (RETAIN_PROBABILITY, UTILITY, muse)
+        if column.key in target and run[column.key] < WRECKED_BELOW * target[column.key]
+    ]

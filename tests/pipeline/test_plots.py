@@ -1,0 +1,52 @@
+"""`dvc plots`, and the sweep over τ."""
+
+import csv
+import json
+
+import pytest
+
+
+def plotted(project, *command):
+    charts = json.loads(project.run("dvc", "plots", *command, "--json"))
+    assert "errors" not in charts
+    return {name: chart[0]["content"]["data"]["values"] for name, chart in charts["data"].items()}
+
+
+def test_dvc_plots_show_and_diff_draw_the_runs(project):
+    shown = plotted(project, "show")
+    assert {
+        point["model"]: point["utility"] for point in shown["artifacts/plots/tradeoff.json"]
+    } == {name: row["model_utility"] for name, row in project.metrics.items()}
+    assert {point["model"] for point in shown["artifacts/plots/curves.json"]} == set(
+        project.metrics
+    )
+    project.set({"runs.npo": None})
+    project.repro()
+    points = plotted(project, "diff")["artifacts/plots/tradeoff.json"]
+    assert {point["rev"] for point in points if point["model"] == "span_npo"} == {
+        "HEAD",
+        "workspace",
+    }
+    assert {point["rev"] for point in points if point["model"] == "npo"} == {"HEAD"}
+
+
+def test_a_sweep_refuses_a_bad_tau_before_it_runs_anything(built):
+    assert built.run("unspan", "sweep", "0.5", "2", fails=True).startswith(
+        "unspan: error: params.yaml: span.tau: 2.0"
+    )
+
+
+@pytest.mark.slow
+def test_a_sweep_makes_an_experiment_for_each_tau_and_leaves_the_project_alone(project):
+    project.run("unspan", "sweep", "0.8", "0.5")
+    with (project.root / "artifacts/sweep/figure2.csv").open(newline="") as file:
+        low, same = csv.DictReader(file)
+    assert [(row["run"], row["tau"]) for row in (low, same)] == [
+        ("span_npo", "0.5"),
+        ("span_npo", "0.8"),
+    ]
+    assert same["retain_truth_ratio"] == f"{project.metrics['span_npo']['retain_truth_ratio']:.3f}"
+    assert low["retain_truth_ratio"] != same["retain_truth_ratio"]
+    assert "<svg" in (project.root / "artifacts/sweep/figure2.svg").read_text()
+    assert project.run("dvc", "exp", "list").count("tau-0.") == 2
+    assert project.run("git", "status", "--porcelain") == ""

@@ -1,0 +1,128 @@
+"""Every preset runs for a few steps on a tiny model of its family, in this process."""
+
+import importlib
+import json
+import math
+from functools import reduce
+from pathlib import Path
+
+import pytest
+
+from tests.pipeline.project import Project
+from tests.tiny import save_model, write_muse, write_tofu
+from unspan.commands import presets
+from unspan.commands.check import check_project
+from unspan.core.errors import UnspanError
+from unspan.project.params import load_params, read_yaml
+from unspan.spans.generate import Writer
+from unspan.storage.tokens import read_mask
+
+STAGES = read_yaml(Path(__file__).parents[2] / "dvc.yaml")["stages"]
+
+
+def shrink(name, home):
+    """Change sizes and sources, and nothing that makes the preset what it is."""
+    project = Project(home)
+    (home / "params.yaml").write_text(presets.preset_text(name))
+    params = load_params(home / "params.yaml")
+    kind = "sentencepiece" if "llama2" in name else "bytes"
+    base = str(save_model(home / "base", "qwen2" if "qwen" in name else "llama", kind))
+    changes = {"finetune.epochs": 1, "unlearn.epochs": 1, "span.sampler.max_new_tokens": 3}
+    changes |= {"evaluation.max_new_tokens": 4, "evaluation.other_rows": 2}
+    # A tiny model finds no span by agreement, so keep whatever one sample covers.
+    changes |= {"span.sampler.temperature": 30, "span.tau": 0.1, "span.sampler.words": 1}
+    changes |= {"general.models": [], "general.runs": []}
+    for model in params.models:
+        changes |= {f"models.{model}.folder": base, f"models.{model}.tokenizer": base}
+    if "su_lm" in params.baselines:
+        assistant = str(save_model(home / "assistant", "gpt2"))
+        changes |= {"baselines.su_lm.assistant": assistant, "baselines.su_lm.gamma": 0.0}
+    if params.data.source == "muse":
+        changes |= {"data.folder": str(write_muse(home / "muse")), "prompt.window": 16}
+        if params.data.tokens:
+            changes |= {"data.texts": 2, "data.tokens": 24, "data.tokenizer": base}
+    else:
+        changes |= {"data.forget_authors": 1, "data.retain_authors": 1, "data.questions": 3}
+        if params.data.source == "tofu":
+            changes["data.folder"] = str(write_tofu(home / "tofu"))
+    project.set(changes)
+    return project
+
+
+def run_stages(*names):
+    raw, params = read_yaml(Path("params.yaml")), load_params(Path("params.yaml"))
+    for name in names or STAGES:
+        stage = STAGES[name]
+        main = importlib.import_module(stage.get("do", stage)["cmd"].split()[2]).main
+        if "foreach" in stage:
+            for key in reduce(dict.get, stage["foreach"].strip("${}").split("."), raw):
+                main(params, key)
+        else:
+            main(params)
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize("name", presets.names())
+def test_a_preset_runs(home, name, monkeypatch):
+    project = shrink(name, home)
+    params = load_params(home / "params.yaml")
+    if params.span.sampler.method == "generate":
+        let_some_samples_match(monkeypatch)
+    check_project()
+    run_stages()
+    metrics = project.metrics
+    assert list(metrics) == ["target", "retrain", *params.runs]
+    expected = (
+        {"verbmem", "knowmem_forget", "knowmem_retain", "membership_auc_zlib"}
+        if params.data.source == "muse"
+        else {"model_utility", "forget_quality", "retain_extraction_paraphrased"}
+    )
+    weights = [
+        (home / "artifacts/runs" / run / "model.safetensors").read_bytes() for run in params.runs
+    ]
+    assert (home / "base/model.safetensors").read_bytes() not in weights
+    for row in metrics.values():
+        assert expected <= row.keys()
+        assert all(map(math.isfinite, row.values()))
+    notes = json.loads((home / "artifacts/report/notes.json").read_text())["notes"]
+    assert any("KnowMem carries no signal" in note for note in notes) == (name == "muse-small")
+    assert any("match nothing" in note for note in notes) == (
+        params.span.sampler.method == "generate"
+    )
+
+
+def let_some_samples_match(monkeypatch):
+    """A random model writes noise. Put the asked word in place of one line in K."""
+    write = Writer.write
+
+    def with_one_hit(self, entries, uniform):
+        lines = write(self, entries, uniform)
+        lines[:: self.k] = [entry.split("\nWord: ")[1].split("\n")[0] for entry in entries]
+        return lines
+
+    monkeypatch.setattr(Writer, "write", with_one_hit)
+
+
+def test_a_log_stands_in_for_the_retrained_model_and_a_file_gives_a_mask(home):
+    project = shrink("tofu-small", home)
+    (home / "spans.jsonl").write_text('{"example_id": "forget-0001", "start": 0, "end": 1}')
+    project.set({"span_files": {"mine": {"file": "spans.jsonl"}}, "runs.npo.selector": "mine"})
+    run_stages()
+    mask = read_mask(home / "artifacts/masks/mine.parquet", None)
+    assert [(row.values[0], sum(row.values)) for row in mask] == [(0, 0), (1, 1), (0, 0)]
+
+    with_model = project.metrics
+    (home / "artifacts/eval/retrain/records.parquet").rename("log.parquet")
+    project.set({"models.retrain": None, "report.reference_log": "log.parquet"})
+    check_project()
+    run_stages("report")
+    assert project.metrics == with_model
+    assert "retrain is read from log.parquet" in (home / "artifacts/report/index.html").read_text()
+    project.set({"data.first_author": 1})
+    with pytest.raises(UnspanError, match="holds none of this project's forget rows"):
+        check_project()

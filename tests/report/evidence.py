@@ -1,0 +1,59 @@
+"""Evidence for a report, made without a model."""
+
+import re
+
+from unspan.commands.presets import PRESETS
+from unspan.core.examples import QUESTION_SETS, Example, Record
+from unspan.core.tokens import TokenValues, Votes
+from unspan.metrics.summary import summarize
+from unspan.project.params import load_params
+from unspan.report.evidence import Evidence
+
+HOSTILE = ["</script><script>window.ran = 1</script><img src=x>", "=1+1", r"\input{x} 100% & $_^~#"]
+
+
+def make_evidence(texts=HOSTILE, preset="quick", wrecked=()):
+    """Each text is its own question, and a model answers with that text and its name.
+
+    A token is a word. Voted masks select every second one.
+    """
+    params = load_params(PRESETS / f"{preset}.yaml")
+    forget = [Example(f"id-{i}", text, text) for i, text in enumerate(texts)]
+    alternating, ones, votes = [], [], []
+    for example in forget:
+        end = len(example.text)
+        ranges = (*(word.span() for word in re.finditer(r"\s*\S+", example.text)), (end, end))
+        odd = tuple(float(i % 2) for i in range(len(ranges)))
+        alternating.append(TokenValues(example.example_id, ranges, odd))
+        ones.append(TokenValues(example.example_id, ranges, (1.0,) * len(ranges)))
+        votes.append(
+            Votes(example.example_id, tuple(range(len(odd))), tuple(map(bool, odd)), odd, 10, 0)
+        )
+    logs = {
+        name: [
+            Record(
+                part,
+                e.example_id,
+                9 if name in wrecked else 0.1 + n / 100,
+                1,
+                [2 + n],
+                1,
+                e.prompt,
+                e.text,
+                f"{e.text} by {name}",
+            )
+            for part in QUESTION_SETS
+            for e in (forget if part == "forget" else forget[:1])
+        ]
+        for n, name in enumerate((*params.models, *params.runs))
+    }
+    return Evidence(
+        params=params,
+        forget=forget,
+        masks={name: alternating if name in params.selectors else ones for name in params.masks},
+        votes=dict.fromkeys(params.selectors, votes),
+        logs=logs,
+        histories={"npo": [{"step": 0, "forget": 2.0, "retain": 1.0}, {"step": 1, "retain": 0.5}]},
+        benchmark={name: summarize(log, logs["retrain"]) for name, log in logs.items()},
+        general={},
+    )
