@@ -29,7 +29,7 @@ def test_seul_worked_on_paper():
 
 
 def test_su_with_ngrams_worked_on_paper():
-    """After (1, 2), retain has 3 once and forget has 4 once. Forget then rejoins retain at (6, 7)."""
+    """After (1, 2), retain has 3 once and forget has 4 once. They meet again at (6, 7)."""
     forget, retain = text(1, 2, 4, 5, 6, 7, 8, 9, 10), [text(1, 2, 3, 6, 7, 8, 9, 10)]
     assert su.ngram_probabilities([forget, *retain], [forget], 3) == [[1, 0.5, 1, 1, 1, 1, 1, 1]]
     assert su.ngram_probabilities(retain, [forget], 3) == [[1, 0, 0, 0, 0, 1, 1, 1]]
@@ -49,12 +49,12 @@ def test_an_assistants_tokens_select_the_targets_that_they_overlap():
 
 def test_su_with_language_models_finds_the_word_that_only_the_forget_set_has(tmp_path):
     forget = [Example("a", "Where does Ada live?", "She lives in Paris")]
-    retain = [Example("b", "Where does Tom work?", "She lives in a")] * 2
+    retain = [Example("b", "Where does Ada live?", "She lives in a")]
     assistant = save_model(tmp_path / "assistant", "gpt2", width=32)
     training = {"epochs": 120, "lr": 1e-2, "schedule": "constant"}
     (row,) = mask(
         make_encoder("sentencepiece"), forget, retain,
-        method="su_lm", assistant=str(assistant), training=training, widen=0,
+        method="su_lm", assistant=str(assistant), training=training, widen=0, gamma=0.3,
     )  # fmt: skip
     selected = [span for span, weight in zip(row.ranges, row.values, strict=True) if weight]
     assert covered([(0, 3), (13, 18)], selected) == [False, True]

@@ -123,6 +123,6 @@ def test_a_log_stands_in_for_the_retrained_model_and_a_file_gives_a_mask(home):
     run_stages("report")
     assert project.metrics == with_model
     assert "retrain is read from log.parquet" in (home / "artifacts/report/index.html").read_text()
-    project.set({"data.first_author": 1})
+    project.set({"data.first_author": 1, "span_files": {}, "runs.npo": None})
     with pytest.raises(UnspanError, match="holds none of this project's forget rows"):
         check_project()

@@ -88,13 +88,13 @@ def test_a_users_text_stays_text_in_csv():
 
 
 def test_a_users_text_stays_text_in_latex():
-    rows = [[HOSTILE[2], "-1.50"], ["[INST]\n\n<a|b>", "1.1e-09"], ["*", ""]]
+    rows = [[r"\input{x} 9% &$_^~#", "-1.50"], ["[INST]\n\n<a|b>", "1.1e-09"], ["*", ""]]
     assert to_latex(Table("", "", "", ["a_b", "p"], rows)).splitlines() == [
         r"\begin{tabular}{lr}",
         r"\toprule",
         r"a\_b & p \\",
         r"\midrule",
-        r"\textbackslash{}input\{x\} 100\% \& \$\_\textasciicircum{}\textasciitilde{}\# & $-1.50$ \\",
+        r"\textbackslash{}input\{x\} 9\% \&\$\_\textasciicircum{}\textasciitilde{}\# & $-1.50$ \\",
         r"{[}INST{]}  \textless{}a\textbar{}b\textgreater{} & $1.1 \times 10^{-9}$ \\",
         r"{*} & -- \\",
         r"\bottomrule",
