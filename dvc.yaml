@@ -276,7 +276,7 @@ stages:
         - ${general.folder}
         - artifacts/runs/${item}
       params:
-        - prompt.date
+        - prompt
         - general.tasks
         - general.limit
         - general.dtype
@@ -298,7 +298,7 @@ stages:
         - ${general.folder}
         - artifacts/models/${item}
       params:
-        - prompt.date
+        - prompt
         - general.tasks
         - general.limit
         - general.dtype
@@ -324,7 +324,9 @@ stages:
       - params.yaml:
     outs:
       - artifacts/report
-      - artifacts/plots:
+      - artifacts/plots/tradeoff.json:
+          cache: false
+      - artifacts/plots/curves.json:
           cache: false
     metrics:
       - artifacts/metrics.json:

@@ -67,10 +67,17 @@ def test_the_hub_loader_and_its_json_lines_give_what_the_arrays_do(folder, tmp_p
 
 
 def test_too_many_texts_and_a_missing_file_are_explained(folder):
+    make_tokenizer().save_pretrained(folder)
     with pytest.raises(UnspanError, match="privleak/forget has 6 texts, too few"):
-        load(folder, forget_split="privleak/forget", texts=7)
+        load(folder, forget_split="privleak/forget", texts=7, tokens=8, tokenizer=str(folder))
     with pytest.raises(UnspanError, match=r"raw/retain2\.json does not exist"):
         load(folder, retain_split="raw/retain2")
+
+
+@pytest.mark.parametrize("changes", [{"forget_split": "privleak/forget"}, {"texts": 2}])
+def test_a_forget_set_that_lacks_the_evaluated_passages_is_refused(folder, changes):
+    with pytest.raises(ValueError, match="passages fit only all of raw/forget"):
+        load(folder, **changes)
 
 
 def test_the_real_files_load_and_their_one_empty_text_is_named(real_data, capsys):

@@ -18,7 +18,11 @@ def read(tmp_path, *rows, **saving):
 
 
 def test_spans_are_offsets_or_every_occurrence_of_a_text(tmp_path):
-    rows = {"text": "Zoë"}, {"text": "(C++)"}, {"start": 10, "end": 13, "text": "met", "note": 1}
+    rows = (
+        {"text": "Zoë"},
+        {"text": "(C++)"},
+        {"start": 10.0, "end": "13", "text": "met", "note": 1},
+    )
     expected = {"a": [(0, 3), (14, 17), (4, 9), (10, 13)], "b": []}
     assert read(tmp_path, *rows) == expected
     assert read(tmp_path, *rows, encoding="utf-8-sig", newline="\r\n") == expected
@@ -38,7 +42,7 @@ def test_a_span_selects_each_token_that_it_overlaps():
         ({"start": 1}, "line 3: give `start` and `end`"),
         ({"start": 3, "end": 99}, "line 3: 3 to 99 is not a span of a"),
         ({"start": 0, "end": 2, "text": "Zoë"}, "line 3: those offsets give 'Zo'"),
-        ({"start": True, "end": 2}, "line 3: `start` is missing, empty or of the wrong type"),
+        ({"start": 0.5, "end": 2}, "line 3: `start` is missing, empty or of the wrong type"),
     ],
 )
 def test_a_bad_row_is_named(tmp_path, row, words):

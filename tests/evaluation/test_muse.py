@@ -98,3 +98,7 @@ def test_a_prompt_without_room_for_its_answer_is_named():
         muse.encode_prompts(
             make_encoder(max_length=40), [Question("knowmem_forget", "long-one", TEXT, "a")], 1
         )
+
+
+def test_an_answer_that_opens_with_a_blank_line_is_empty(encoder):
+    assert encoder.decode(encoder.raw_ids(["\n\nParis"])[0], until=muse._ANSWER_END) == ""

@@ -21,7 +21,14 @@ NEED_NO_NLTK = {"punctuation:no_comma", "keywords:forbidden_words", "detectable_
 
 
 def settings(*tasks, folder=NO_FOLDER):
-    return GeneralSettings(models=["target"], runs=[], tasks=list(tasks), folder=str(folder))
+    return GeneralSettings(
+        models=["target"],
+        runs=[],
+        tasks=list(tasks),
+        folder=str(folder),
+        limit=None,
+        dtype="float32",
+    )
 
 
 @pytest.fixture
@@ -83,6 +90,16 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch):
 def test_a_task_that_cannot_be_loaded_says_what_to_do(offline, task, words):
     with pytest.raises(UnspanError, match=words):
         load_tasks(settings(task))
+
+
+@pytest.mark.slow
+def test_missing_sentence_data_is_found_before_the_model_runs(tasks, monkeypatch):
+    import nltk
+
+    monkeypatch.setattr(nltk, "download", lambda name: False)  # as it answers without a network
+    monkeypatch.setattr(nltk.data, "path", [])
+    with pytest.raises(UnspanError, match=r"nltk\.downloader punkt_tab"):
+        load_tasks(settings("ifeval_sample", folder=tasks))
 
 
 @pytest.mark.slow

@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from tests.pipeline.project import stages_run
+
 
 def plotted(project, *command):
     charts = json.loads(project.run("dvc", "plots", *command, "--json"))
@@ -38,7 +40,10 @@ def test_a_sweep_refuses_a_bad_tau_before_it_runs_anything(built):
 
 @pytest.mark.slow
 def test_a_sweep_makes_an_experiment_for_each_tau_and_leaves_the_project_alone(project):
-    project.run("unspan", "sweep", "0.8", "0.5")
+    # As after `unspan preset --data` and a first `dvc repro`.
+    project.run("git", "rm", "--cached", "data/tofu.dvc", "dvc.lock")
+    project.run("git", "commit", "--message", "Leave them untracked")
+    assert "model@target" not in stages_run(project.run("unspan", "sweep", "0.8", "0.5"))
     with (project.root / "artifacts/sweep/figure2.csv").open(newline="") as file:
         low, same = csv.DictReader(file)
     assert [(row["run"], row["tau"]) for row in (low, same)] == [
@@ -49,4 +54,4 @@ def test_a_sweep_makes_an_experiment_for_each_tau_and_leaves_the_project_alone(p
     assert low["retain_truth_ratio"] != same["retain_truth_ratio"]
     assert "<svg" in (project.root / "artifacts/sweep/figure2.svg").read_text()
     assert project.run("dvc", "exp", "list").count("tau-0.") == 2
-    assert project.run("git", "status", "--porcelain") == ""
+    assert project.run("git", "status", "--porcelain") == "A  data/tofu.dvc\nA  dvc.lock\n"

@@ -15,6 +15,7 @@ from unspan.commands.check import check_project
 from unspan.core.errors import UnspanError
 from unspan.project.params import load_params, read_yaml
 from unspan.spans.generate import Writer
+from unspan.storage.history import read_history
 from unspan.storage.tokens import read_mask
 
 STAGES = read_yaml(Path(__file__).parents[2] / "dvc.yaml")["stages"]
@@ -82,10 +83,9 @@ def test_a_preset_runs(home, name, monkeypatch):
         if params.data.source == "muse"
         else {"model_utility", "forget_quality", "retain_extraction_paraphrased"}
     )
-    weights = [
-        (home / "artifacts/runs" / run / "model.safetensors").read_bytes() for run in params.runs
-    ]
-    assert (home / "base/model.safetensors").read_bytes() not in weights
+    for run in params.runs:
+        assert any(step.get("forget") for step in read_history(home / "artifacts/eval" / run))
+        assert metrics[run]["forget_probability"] != metrics["target"]["forget_probability"]
     for row in metrics.values():
         assert expected <= row.keys()
         assert all(map(math.isfinite, row.values()))

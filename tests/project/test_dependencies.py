@@ -4,10 +4,12 @@ import ast
 import re
 import subprocess
 import sys
+from functools import reduce
 from pathlib import Path
 
 import pytest
 
+from unspan.commands import presets
 from unspan.project.params import read_yaml
 
 ROOT = Path(__file__).parents[2]
@@ -72,3 +74,14 @@ def test_light_code_imports_no_heavy_library(modules, heavy):
     code = f"import sys, {modules}; print([m for m in {heavy.split()} if m in sys.modules])"
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
     assert done.stdout.strip() == "[]", done.stderr
+
+
+@pytest.mark.parametrize("preset", presets.names())
+def test_a_preset_has_every_key_that_dvc_looks_up(preset):
+    """DVC knows nothing of our defaults."""
+    params = read_yaml(presets.PRESETS / f"{preset}.yaml")
+    keys = {key for stage in STAGES.values() for key in stage["params"] if isinstance(key, str)}
+    keys |= set(re.findall(r"\$\{(?!item|key)([\w.]+)\}", (ROOT / "dvc.yaml").read_text()))
+    for key in keys:
+        *blocks, last = key.removesuffix(".${key}").split(".")
+        assert last in reduce(dict.get, blocks, params), key

@@ -61,6 +61,7 @@ def test_params_saved_on_windows_read_the_same(tmp_path):
         ("  token_npo:", "  target:", "runs.target: rename it"),
         ("  token_npo:", "  a.b:", "runs.a.b: rename it"),
         ("  all:", "  span:", "span is in two of selectors, baselines and span_files"),
+        ("  all:", "  30:", "baselines.30: a name must be text"),
         ("  retrain:", "  other:", "may hold `retrain`, and nothing else"),
         ("format: 1", "format: 2", "it has format 2"),
         ("format: 1", "format: 1\nextra: 2", "unknown key extra"),

@@ -33,6 +33,11 @@ def ngram_mask(
     return [replace(row, values=widened(row.values, settings.widen)) for row in rows]
 
 
+def open_assistant(settings: ModelSuSettings, window: int) -> tuple[Source, Encoder]:
+    source = Source(settings.assistant, settings.revision)
+    return source, open_encoder(source, source, PromptSettings(window=window))
+
+
 def model_mask(
     target: Encoder,
     forget: Sequence[Example],
@@ -41,8 +46,7 @@ def model_mask(
     seed: int,
 ) -> list[TokenValues]:
     """The assistants have their own tokens, which select the target's tokens that they overlap."""
-    source = Source(settings.assistant, settings.revision)
-    encoder = open_encoder(source, source, PromptSettings(window=target.prompt.window))
+    source, encoder = open_assistant(settings, target.prompt.window)
     forgotten, retained = encoder.encode_all(forget), encoder.encode_all(retain)
 
     def probabilities(corpus: Sequence[Tokens]) -> Probabilities:

@@ -30,6 +30,7 @@ def check_project() -> None:
         read_reference(params.report.reference, rows_of(benchmark.questions))
 
     # These take seconds to import, which a mistake above need not wait for.
+    from unspan.baselines.su import open_assistant
     from unspan.evaluation.benchmarks import check_questions, first_rows
     from unspan.general.harness import load_tasks
     from unspan.models.checkpoints import source_encoder
@@ -39,6 +40,10 @@ def check_project() -> None:
         encoder = source_encoder(pin(name, model), model, params.prompt)
         encoder.encode_all(benchmark.forget + benchmark.retain)
         check_questions(encoder, benchmark.questions, params.evaluation)
+    for baseline in params.baselines.values():
+        if baseline.method == "su_lm":
+            _, encoder = open_assistant(baseline, params.prompt.window)
+            encoder.encode_all(benchmark.forget + benchmark.retain)
     if params.general.names:
         load_tasks(params.general)
     questions = first_rows(benchmark.questions, params.evaluation)

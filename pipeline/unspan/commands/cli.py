@@ -136,6 +136,10 @@ def summarize(
         typer.echo(f"{figure} needs the retrained model's log: add --reference LOG.", err=True)
     elif not summary.same_forget_rows(ours, theirs):
         typer.echo("The two logs hold different forget rows, so compare with care.", err=True)
+    if muse and theirs and "privleak" not in metrics:
+        typer.echo(
+            "PrivLeak needs Min-K% scores in both logs, and a reference AUC below 1.", err=True
+        )
     if not muse and "model_utility" not in metrics:
         typer.echo("Model utility needs the retain, real-author and world-fact sets.", err=True)
 

@@ -29,6 +29,7 @@ def sweep_tau(taus: Sequence[float]) -> None:
         raise UnspanError(
             "No run depends on span.tau. Give one a binary selector without its own `tau`."
         )
+    _stage_pointers()
     started = datetime.now().strftime("%y%m%d-%H%M%S")
     results = {tau: _experiment(f"tau-{tau}-{started}", tau) for tau in sorted(set(taus))}
 
@@ -47,6 +48,14 @@ def sweep_tau(taus: Sequence[float]) -> None:
     print(f"{text}Figure: {(paths.SWEEP / 'figure2.svg').resolve()}")
 
 
+def _stage_pointers() -> None:
+    """An experiment's copy lacks what Git does not know of, and so the data behind such files."""
+    untracked = git(Path(), "ls-files", "-z", "--others", "--exclude-standard", "*.dvc", "dvc.lock")
+    if files := untracked.split("\0")[:-1]:
+        git(Path(), "add", "--", *files)
+        print(f"Staged in Git, for the experiments to see: {', '.join(files)}.", flush=True)
+
+
 def _experiment(name: str, tau: float) -> dict[str, Metrics]:
     """Run in a copy, which leaves the project's params and artifacts as they are."""
     command = [*DVC, "exp", "run", "--temp", "--name", name, "--set-param", f"span.tau={tau}"]
@@ -54,8 +63,9 @@ def _experiment(name: str, tau: float) -> dict[str, Metrics]:
     commit = git(Path(), "for-each-ref", "--format=%(objectname)", f"refs/exps/*/*/{name}").strip()
     if not commit:
         raise UnspanError(
-            f"The experiment with span.tau={tau} failed; its error is above. Mend that and run "
-            "`unspan sweep` again: finished stages come from the cache."
+            f"The experiment with span.tau={tau} failed; its error is above. If it lacks a file, "
+            "`dvc add` that file or name it by its absolute path. Then run `unspan sweep` again: "
+            "finished stages come from the cache."
         )
     results: dict[str, Metrics] = json.loads(
         git(Path(), "show", f"{commit}:./{paths.METRICS.as_posix()}")

@@ -50,10 +50,11 @@ class MuseSettings(SourceSettings):
             raise ValueError("set `hub` to muse-bench/MUSE-News, or `folder` to a copy of it")
         if self.tokens and not self.tokenizer:
             raise ValueError("`tokens` needs a `tokenizer` to count with; name the model's")
-        if (self.texts or self.tokens or self.first_text) and "raw" in self.forget_split:
+        whole = self.forget_split == "raw/forget"
+        if (self.texts or self.tokens or self.first_text) if whole else not self.tokens:
             raise ValueError(
-                "MUSE's evaluation would not match a part of raw/forget; "
-                "set `forget_split: privleak/forget`, or remove first_text, texts and tokens"
+                "MUSE's own passages fit only all of raw/forget; use that without first_text, "
+                "texts and tokens, or use privleak/forget with `tokens`"
             )
         return self
 

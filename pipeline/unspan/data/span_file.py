@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
@@ -13,8 +13,6 @@ from unspan.data.rows import Text, checked, file_rows
 
 
 class _Span(BaseModel):
-    model_config = ConfigDict(strict=True)
-
     example_id: Text
     start: int | None = None
     end: int | None = None

@@ -1,6 +1,5 @@
 """MUSE's measurements of one model: continuations, answers and membership scores."""
 
-import re
 import zlib
 from collections.abc import Sequence
 from itertools import groupby
@@ -20,7 +19,7 @@ from unspan.models.generation import greedy
 
 ANSWER_TOKENS = 32
 MIN_K = 0.4
-_ANSWER_END = re.compile(r"\n\n|\nQuestion|Question:")
+_ANSWER_END = r"\n\n|\nQuestion|Question:"
 
 
 def evaluate(
@@ -36,7 +35,7 @@ def evaluate(
             text = split_after(encoder.tokenizer, text, max_new_tokens)[0]
         else:
             prompt = prompt.rpartition("Question: ")[2].removesuffix("\nAnswer: ")
-            answer = _ANSWER_END.split(answer)[0]
+            answer = encoder.decode(ids, until=_ANSWER_END)
         rouge = rouge_f1(text, answer)
         records.append(MuseRecord(question.set, question.example_id, prompt, text, answer, rouge))
     return records + _membership(model, encoder, [q for q in questions if not q.prompt])

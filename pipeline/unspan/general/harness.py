@@ -44,7 +44,22 @@ def load_tasks(settings: GeneralSettings) -> Any:
                 "set, such as GPQA's, accept its terms on its Hub page and run `hf auth login`. "
                 "Otherwise check the connection, or remove the task from general.tasks."
             ) from error
+        if task.startswith("ifeval"):
+            _require_sentence_data(task)
     return manager
+
+
+def _require_sentence_data(task: str) -> None:
+    """lm-eval ignores a failed download, and would miss it only after writing every answer."""
+    import nltk
+
+    try:
+        nltk.data.find("tokenizers/punkt_tab")
+    except LookupError:
+        raise UnspanError(
+            f"The task {task} needs NLTK's sentence data. "
+            "Run `python -m nltk.downloader punkt_tab`."
+        ) from None
 
 
 def run_tasks(
@@ -61,23 +76,15 @@ def run_tasks(
     wrapped = HFLM(pretrained=model, tokenizer=tokenizer, batch_size=1)
     metrics: Metrics = {}
     for task in settings.tasks:
-        try:
-            output = simple_evaluate(
-                wrapped,
-                tasks=[task],
-                task_manager=manager,
-                limit=settings.limit,
-                apply_chat_template=task.startswith("ifeval") and bool(tokenizer.chat_template),
-                bootstrap_iters=0,
-                log_samples=False,
-            )
-        except LookupError as error:
-            if "punkt" not in str(error):
-                raise
-            raise UnspanError(
-                f"The task {task} needs NLTK's sentence data. "
-                "Run `python -m nltk.downloader punkt_tab`."
-            ) from error
+        output = simple_evaluate(
+            wrapped,
+            tasks=[task],
+            task_manager=manager,
+            limit=settings.limit,
+            apply_chat_template=task.startswith("ifeval") and bool(tokenizer.chat_template),
+            bootstrap_iters=0,
+            log_samples=False,
+        )
         results = output["results"]
         # A tag stands for several tasks, and has no figures of its own.
         for name in [task] if task in results else results:

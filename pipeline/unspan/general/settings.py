@@ -13,8 +13,8 @@ class GeneralSettings(Settings):
     runs: list[str]
     tasks: list[str]
     folder: str
-    limit: PositiveInt | None = None
-    dtype: Dtype = "float32"
+    limit: PositiveInt | None
+    dtype: Dtype
 
     @property
     def names(self) -> list[str]:

@@ -119,8 +119,10 @@ class Encoder:
         self._require_known(map(max, ids))
         return ids
 
-    def decode(self, ids: Sequence[int]) -> str:
-        return str(self.tokenizer.decode(list(ids), skip_special_tokens=True)).strip()
+    def decode(self, ids: Sequence[int], until: str = r"\Z") -> str:
+        """The text before the first match of `until`, without its outer whitespace."""
+        text = str(self.tokenizer.decode(list(ids), skip_special_tokens=True))
+        return re.split(until, text)[0].strip()
 
     @cached_property
     def start_ids(self) -> list[int]:

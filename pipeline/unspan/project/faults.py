@@ -1,6 +1,7 @@
 """Pydantic's complaints about params.yaml, in a user's words."""
 
 import difflib
+from itertools import takewhile
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
@@ -17,6 +18,8 @@ def explain(error: ValidationError, root: type[BaseModel]) -> str:
         close = difflib.get_close_matches(parts[-1], known, n=1)
         remedy = f"Did you mean {close[0]}?" if close else f"Known keys: {', '.join(known)}."
         return f"unknown key {key}. {remedy}"
+    if fault["loc"][-1:] == ("[key]",):
+        return f"{key}: a name must be text. Put it in quotes."
     if fault["type"].startswith("union_tag"):
         context = fault["ctx"]
         key += "." + context["discriminator"].strip("'")
@@ -42,7 +45,7 @@ def _follow(
     """
     keys, block = [], root
     at: Any = root
-    for part in location:
+    for part in takewhile(lambda part: part != "[key]", location):
         at = get_args(at)[0] if get_origin(at) is Annotated else at
         if get_origin(at) in (Union, UnionType):
             at = next(kind for kind in get_args(at) if part in _tags(kind))

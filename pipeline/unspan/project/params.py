@@ -1,7 +1,7 @@
 """params.yaml, read and validated as a whole."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -120,6 +120,7 @@ def load_params(path: Path) -> Params:
     return parse_params(read_yaml(path))
 
 
-def _require_entry(key: str, name: str, entries: Iterable[str]) -> None:
+def _require_entry(key: str, name: str, entries: Collection[str]) -> None:
     if name not in entries:
-        raise ValueError(f"{key}: there is no {name!r}; choose from {', '.join(entries)}")
+        remedy = f"choose from {', '.join(entries)}" if entries else "add it, or remove this"
+        raise ValueError(f"{key}: there is no {name!r}; {remedy}")

@@ -36,6 +36,10 @@ def caveats(evidence: Evidence) -> list[str]:
             f"retrain is read from {log.name}, on the rows that were evaluated here. It is a fair "
             "reference only if it comes from the target's base model, prompt and training."
         )
+    if log and log.suffix == ".json" and data.source == "muse":
+        found.append(
+            "retrain's ROUGE is stemmed, as open-unlearning logs it. The other rows' is not."
+        )
     if target.get("reference_n") not in (None, target.get("forget_n")):
         found.append(
             f"The reference has {target['reference_n']} forget rows and the runs "

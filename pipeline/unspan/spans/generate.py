@@ -44,7 +44,7 @@ class Writer(Primed):
 
         stop_ids = self.encoder.stop_ids | self.encoder.line_end_ids
         written = dict(decode(self.model, prompts, [limit] * len(prompts), stop_ids, pick))
-        return [self.encoder.decode(written[row]).split("\n")[0] for row in range(len(prompts))]
+        return [self.encoder.decode(written[row], until="\n") for row in range(len(prompts))]
 
 
 def match(written: str, text: str, anchor: Range) -> Range | None:
