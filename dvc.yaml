@@ -324,22 +324,19 @@ stages:
       - params.yaml:
     outs:
       - artifacts/report
-      - artifacts/plots/tradeoff.json:
-          cache: false
-      - artifacts/plots/curves.json:
-          cache: false
     metrics:
       - artifacts/metrics.json:
           cache: false
-
-plots:
-  - artifacts/plots/tradeoff.json:
-      template: pipeline/unspan/report/plots/tradeoff.json
-      title: Forgetting against utility
-      x: utility
-      y: forgetting
-  - artifacts/plots/curves.json:
-      template: pipeline/unspan/report/plots/curves.json
-      title: Training curves
-      x: update
-      y: loss
+    plots:
+      - artifacts/plots/tradeoff.json:
+          cache: false
+          template: pipeline/unspan/report/plots/tradeoff.json
+          title: Forgetting against utility
+          x: utility
+          y: forgetting
+      - artifacts/plots/curves.json:
+          cache: false
+          template: pipeline/unspan/report/plots/curves.json
+          title: Training curves
+          x: update
+          y: loss
