@@ -79,10 +79,11 @@ unlearn:
   freeze_embeddings: true
   save_dtype: float32  # bfloat16 halves the file, but rounds small updates away
 
+# Each run's lr and retain_weight are the best of three trials: see docs/results.md.
 runs:
-  npo_kl: {selector: all, objective: npo, beta: 0.1}
-  span_npo_kl: {selector: span, objective: token_npo, beta: 0.5}
-  span_so_npo_kl: {selector: span, objective: token_npo, beta: 0.5, optimizer: sophia, weight_decay: 0.1}
+  npo_kl: {selector: all, objective: npo, beta: 0.1, retain_weight: 12.0}
+  span_npo_kl: {selector: span, objective: token_npo, beta: 0.5, retain_weight: 1.7}
+  span_so_npo_kl: {selector: span, objective: token_npo, beta: 0.5, optimizer: sophia, weight_decay: 0.1, lr: 7.1e-5}
 
 evaluation:
   forget_rows: null  # of each VerbMem and PrivLeak set; null is all of them
