@@ -72,9 +72,9 @@ unlearn:
   retain_weight: 1.0  # lambda
   reduction: mean  # or sum, which is the paper's Eq. 2
   optimizer: adamw
-  epochs: 5
+  epochs: 4
   lr: 1.0e-4
-  batch_size: 8
+  batch_size: 4
   warmup_epochs: 0.5
   freeze_embeddings: true
   save_dtype: float32  # bfloat16 halves the file, but rounds small updates away
