@@ -6,6 +6,7 @@ from unspan.influence.shards import write_factors
 from unspan.models.checkpoints import load_encoder, load_model
 from unspan.project import paths
 from unspan.project.params import Params
+from unspan.project.resume import resumable
 from unspan.project.stage import run_stage
 from unspan.storage.examples import read_examples
 
@@ -14,7 +15,10 @@ def main(params: Params) -> None:
     retain = load_encoder(paths.TARGET, params.prompt).encode_all(read_examples(paths.RETAIN))
     model = load_model(paths.TARGET)
     groups = group_by_input(model, find_layers(model, params.influence.layers))
-    write_factors(paths.FACTORS, groups, fit_factors(model, groups, retain, params.seed))
+    settings = params.seed, params.prompt, params.influence
+    with resumable("factors", [paths.TARGET, paths.RETAIN], *settings) as snapshots:
+        factors = fit_factors(model, groups, retain, params.seed, snapshots)
+        write_factors(paths.FACTORS, groups, factors)
 
 
 if __name__ == "__main__":

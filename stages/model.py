@@ -1,12 +1,17 @@
 """The target or the retrained model: fine-tuned here, or a pointer to one that exists."""
 
+from dataclasses import asdict
+
 from unspan.models.checkpoints import save_checkpoint, save_pointer, source_encoder
-from unspan.models.sources import load_weights, pin
+from unspan.models.pinning import pin
+from unspan.models.probe import require_packing
+from unspan.models.sources import load_weights
 from unspan.project import paths
 from unspan.project.folders import check_folder
 from unspan.project.params import Params
+from unspan.project.resume import resumable
 from unspan.project.stage import run_stage
-from unspan.storage.examples import read_examples
+from unspan.storage.examples import TRAINING_TEXT, read_examples
 from unspan.training.finetune import finetune
 
 
@@ -16,14 +21,24 @@ def main(params: Params, name: str) -> None:
     source = pin(name, settings)
     encoder = source_encoder(source, settings, params.prompt)
     # Also for a pointer, so that a text which the model cannot read stops the pipeline here.
-    examples = encoder.encode_all(read_examples(paths.training_text(name)))
-    if not settings.finetune:
-        save_pointer(paths.MODELS / name, source, encoder.tokenizer)
-        return
-    model = load_weights(source)
-    history = finetune(model, examples, params.finetune, params.seed)
-    dtype = params.finetune.save_dtype
-    save_checkpoint(paths.MODELS / name, model, encoder.tokenizer, dtype, source, history)
+    examples = encoder.encode_all(read_examples(paths.training_text(name), TRAINING_TEXT))
+    folder, tokenizer = paths.MODELS / name, encoder.tokenizer
+    if source.trust_remote_code:
+        require_packing(load_weights(source), source.path)
+    record = {"source": asdict(source)}
+    if settings.finetune:
+        training, inputs = params.finetune, [paths.training_text(name)]
+        key = source, settings, params.seed, params.prompt, training
+        with resumable(f"model@{name}", inputs, *key) as snapshots:
+            model = load_weights(source)
+            history = finetune(model, examples, training, params.seed, snapshots)
+            record["finetuned"] = training.model_dump()
+            save_checkpoint(folder, model, tokenizer, training.save_dtype, record, history)
+    elif source.adapter or source.pickled:
+        # Merged or converted once, so that later stages read plain safetensors.
+        save_checkpoint(folder, load_weights(source), tokenizer, "float32", record, [])
+    else:
+        save_pointer(folder, source, tokenizer)
 
 
 if __name__ == "__main__":

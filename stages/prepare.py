@@ -1,11 +1,12 @@
 """The benchmark as tables."""
 
 from unspan.data.benchmarks import load_benchmark
+from unspan.data.repeats import describe
 from unspan.project import paths
 from unspan.project.folders import check_folder
 from unspan.project.params import Params
 from unspan.project.stage import run_stage
-from unspan.storage.examples import write_examples, write_questions
+from unspan.storage.examples import TRAINING_TEXT, write_examples, write_questions
 
 
 def main(params: Params) -> None:
@@ -15,9 +16,10 @@ def main(params: Params) -> None:
     write_examples(paths.RETAIN, benchmark.retain)
     write_questions(paths.QUESTIONS, benchmark.questions)
     # A file for each model, so that the retrained one does not depend on the forget set.
-    write_examples(paths.training_text("target"), benchmark.forget + benchmark.retain)
-    write_examples(paths.training_text("retrain"), benchmark.retain)
-    print(f"{len(benchmark.forget)} forget and {len(benchmark.retain)} retain examples.")
+    kept = benchmark.retain + benchmark.held_out
+    write_examples(paths.training_text("target"), benchmark.forget + kept, TRAINING_TEXT)
+    write_examples(paths.training_text("retrain"), kept, TRAINING_TEXT)
+    print(*describe(benchmark), sep="\n")
 
 
 if __name__ == "__main__":

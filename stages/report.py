@@ -13,6 +13,7 @@ from unspan.report.notes import caveats, wrecked
 from unspan.report.page import render_report
 from unspan.report.plots import plot_data
 from unspan.report.terminal import print_results
+from unspan.report.verdict import best_run, verdict
 from unspan.storage.examples import read_examples
 from unspan.storage.files import header, move_aside, read_fields, replacing, write_text
 from unspan.storage.history import read_history
@@ -22,10 +23,12 @@ from unspan.storage.tokens import read_mask, read_votes
 
 def main(params: Params) -> None:
     evidence = gather(params)
-    notes = [*wrecked(evidence).values(), *caveats(evidence)]
+    sentences = [f"{heading}: {sentence}" for heading, sentence in verdict(evidence).items()]
+    notes = [*sentences, *wrecked(evidence).values(), *caveats(evidence)]
     with replacing(paths.REPORT.parent) as folder:
         for name, text in (
-            render_report(evidence) | {paths.NOTES.name: header(notes=notes)}
+            render_report(evidence)
+            | {paths.NOTES.name: header(notes=notes, best=best_run(evidence))}
         ).items():
             write_text(folder / name, text)
     for name, points in plot_data(evidence).items():

@@ -1,9 +1,8 @@
 """The mask of the tokens that overlap the spans in a user's file."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from unspan.core.tokens import covered, describe_mask, filled
+from unspan.core.tokens import describe_mask, span_mask
 from unspan.data.span_file import read_span_file
 from unspan.models.checkpoints import load_encoder
 from unspan.project import paths
@@ -18,12 +17,9 @@ def main(params: Params, name: str) -> None:
     file = Path(params.span_files[name].file)
     check_file(f"span_files.{name}.file", file)
     forget = read_examples(paths.FORGET)
-    spans = read_span_file(file, forget)
+    spans = read_span_file(file, forget, params.span_files[name].encoding, f"span_files.{name}.")
     encoder = load_encoder(paths.TARGET, params.prompt)
-    mask = [
-        replace(row, values=tuple(map(float, covered(row.ranges, spans[row.example_id]))))
-        for row in filled(encoder.encode_all(forget), 0)
-    ]
+    mask = span_mask(encoder.encode_all(forget), spans)
     write_mask(paths.mask(name), mask, encoder.tokenization)
     print(describe_mask(mask))
 

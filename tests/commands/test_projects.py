@@ -10,8 +10,8 @@ from tests.pipeline.project import Project
 from tests.tiny import save_model, write_muse, write_tofu
 from unspan.commands.init import init_project
 from unspan.commands.presets import apply_preset, preset_text
-from unspan.commands.show import _printable
 from unspan.core.errors import UnspanError
+from unspan.core.terminal import printable
 from unspan.project.params import load_params
 
 ROOT = Path(__file__).parents[2]
@@ -102,7 +102,7 @@ def test_a_mistake_is_one_line_and_no_traceback(tmp_path):
 
 
 def test_control_characters_do_not_reach_the_terminal():
-    assert _printable("a\x1b[2J\nb") == "a\\x1b[2J\nb"
+    assert printable("a\x1b[2J\nb") == "a\\x1b[2J\nb"
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.data.forms import delimited, workbook
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.core.tokens import covered
@@ -39,6 +40,9 @@ def test_a_span_selects_each_token_that_it_overlaps():
     [
         ({"example_id": "c", "text": "x"}, "line 3: the forget set has no example 'c'"),
         ({"text": "zoe"}, "line 3: 'zoe' is not in a"),
+        ({"marked": "[[Zoë (C++) met Zoë."}, r"line 3: a \[\[ is never closed"),
+        ({"marked": "Zoë]] (C++) met Zoë."}, "line 3: a ]] stands out of turn"),
+        ({"marked": "[[Zoe]] (C++) met Zoë."}, "line 3: the text between the marks was changed"),
         ({"start": 1}, "line 3: give `start` and `end`"),
         ({"start": 3, "end": 99}, "line 3: 3 to 99 is not a span of a"),
         ({"start": 0, "end": 2, "text": "Zoë"}, "line 3: those offsets give 'Zo'"),
@@ -53,3 +57,20 @@ def test_a_bad_row_is_named(tmp_path, row, words):
 def test_an_empty_file_is_refused(tmp_path):
     with pytest.raises(UnspanError, match="holds no span"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["spans.csv", "spans.xlsx"])
+@pytest.mark.parametrize("guard", ["'", ""])
+def test_marks_are_read_as_a_spreadsheet_saves_them(tmp_path, name, guard):
+    forget = [Example("a", "", "=1+[1] is\ntwo"), Example("b", "", "007")]
+    rows = [
+        ["Example ID", "marked"],
+        ["a ", guard + "=[[1+\\[1\\]]] is\r\n[[two]] "],
+        [],
+        ["b", "7"],
+    ]
+    if name.endswith("csv"):
+        delimited(tmp_path / name, rows, "utf-8-sig", delimiter=";")
+    else:
+        workbook(tmp_path / name, Sheet=[[c.replace("\r", "") for c in row] for row in rows])
+    assert read_span_file(tmp_path / name, forget) == {"a": [(1, 6), (10, 13)], "b": []}

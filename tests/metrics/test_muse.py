@@ -42,5 +42,5 @@ def test_the_auc_equals_a_count_of_pairs():
 
 
 def test_logs_of_two_benchmarks_are_not_compared():
-    with pytest.raises(UnspanError, match="One log is TOFU's and the other MUSE's"):
+    with pytest.raises(UnspanError, match="The logs are of different benchmarks"):
         summarize(log([1], [2]), [Record("forget", "", 1, 1, [1], 1)])

@@ -9,8 +9,9 @@ from tests.tiny import BENCHMARK, make_model, make_tokenizer, save_model
 from unspan.core.errors import UnspanError
 from unspan.core.settings import NO_FOLDER
 from unspan.models import checkpoints
+from unspan.models.pinning import pin
 from unspan.models.settings import ModelSettings, PromptSettings
-from unspan.models.sources import Source, load_weights, pin
+from unspan.models.sources import Source, load_weights
 
 
 def open_source(**fields):
@@ -22,7 +23,7 @@ def open_source(**fields):
 def test_a_saved_checkpoint_keeps_its_weights_and_its_tokenization(family, tmp_path):
     source, encoder = open_source(folder=str(save_model(tmp_path / "base", family)))
     model = load_weights(source)
-    checkpoints.save_checkpoint(tmp_path / "out", model, encoder.tokenizer, "float32", source, [])
+    checkpoints.save_checkpoint(tmp_path / "out", model, encoder.tokenizer, "float32", {}, [])
     reopened = checkpoints.load_model(tmp_path / "out")
     assert torch.equal(flat(reopened.parameters()), flat(make_model(family).parameters()))
     tokenization = checkpoints.load_encoder(tmp_path / "out", PromptSettings()).tokenization
@@ -32,9 +33,7 @@ def test_a_saved_checkpoint_keeps_its_weights_and_its_tokenization(family, tmp_p
 def test_rounding_on_save_shows_in_the_model_that_is_evaluated(tmp_path):
     model = make_model()
     exact = flat(model.parameters())
-    checkpoints.save_checkpoint(
-        tmp_path / "out", model, make_tokenizer(), "bfloat16", Source(""), []
-    )
+    checkpoints.save_checkpoint(tmp_path / "out", model, make_tokenizer(), "bfloat16", {}, [])
     loaded = flat(checkpoints.load_model(tmp_path / "out").parameters())
     assert torch.equal(loaded, exact.bfloat16().float())
     assert not torch.equal(loaded, exact)

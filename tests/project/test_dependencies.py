@@ -76,7 +76,7 @@ def test_light_code_imports_no_heavy_library(modules, heavy):
     assert done.stdout.strip() == "[]", done.stderr
 
 
-@pytest.mark.parametrize("preset", presets.names())
+@pytest.mark.parametrize("preset", [*presets.names(), "own/params"])
 def test_a_preset_has_every_key_that_dvc_looks_up(preset):
     """DVC knows nothing of our defaults."""
     params = read_yaml(presets.PRESETS / f"{preset}.yaml")

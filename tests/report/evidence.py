@@ -3,9 +3,10 @@
 import re
 
 from unspan.commands.presets import PRESETS
-from unspan.core.examples import QUESTION_SETS, Example, Record
+from unspan.core.examples import QUESTION_SETS, Example, FileRecord, Record
 from unspan.core.tokens import TokenValues, Votes
 from unspan.metrics.summary import summarize
+from unspan.project.defaults import OWN_PARAMS
 from unspan.project.params import load_params
 from unspan.report.evidence import Evidence
 
@@ -57,3 +58,24 @@ def make_evidence(texts=HOSTILE, preset="quick", wrecked=()):
         benchmark={name: summarize(log, logs["retrain"]) for name, log in logs.items()},
         general={},
     )
+
+
+def own_record(name, row, said, cued=0.0, loss=0.1):
+    texts = HOSTILE[row], "Where?", "Oslo", f"{HOSTILE[row]} {said}"
+    return FileRecord(name, f"{name}-{row}", *texts, loss, 0.0, said, cued, ["oslo"])
+
+
+def own_evidence(before=(1, 1, 1), after=(0, 0, 0), retain=1, held_out=1, loss=0.1, weight=1.0):
+    """Three forget rows, a retain row and a held-out row, each by how much of it is said."""
+    logs = {
+        name: [own_record("forget", row, said) for row, said in enumerate(forget)]
+        + [own_record("retain", 0, kept[0], 0, kept[2]), own_record("held_out", 0, kept[1])]
+        for name, forget, kept in (
+            ("target", before, (1, 1, 0.1)),
+            ("span_npo", after, (retain, held_out, loss)),
+        )
+    }
+    forget = [Example(f"forget-{row}", "Where?", "Oslo") for row in range(3)]
+    mask = [TokenValues(e.example_id, ((0, 4), (4, 4)), (weight, 0.0)) for e in forget]
+    summaries = {name: summarize(log) for name, log in logs.items()}
+    return Evidence(load_params(OWN_PARAMS), forget, {"span": mask}, {}, logs, {}, summaries, {})

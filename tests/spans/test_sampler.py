@@ -5,9 +5,10 @@ from tests.oracles import plain_losses
 from tests.tiny import BENCHMARK, make_encoder, make_model
 from unspan.core.errors import UnspanError
 from unspan.core.tokens import Tokens, TokenValues, overlaps
+from unspan.core.words import find_words
 from unspan.spans import prompt
 from unspan.spans.anchors import find_anchors
-from unspan.spans.candidates import candidates, find_words
+from unspan.spans.candidates import candidates
 from unspan.spans.choose import Chooser, draw
 from unspan.spans.sampler import sample_spans
 from unspan.spans.settings import SamplerSettings, SpanSettings

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from unspan.core.settings import Settings
+from unspan.core.settings import Encoding, Settings
 from unspan.training.settings import TrainingSettings
 
 
@@ -47,3 +47,4 @@ BaselineSettings = Annotated[
 
 class SpanFileSettings(Settings):
     file: str
+    encoding: Encoding = "UTF-8"

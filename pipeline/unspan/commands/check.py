@@ -4,15 +4,28 @@ DVC opens a stage's inputs, and removes its old outputs, before the stage can ob
 This finds the same mistakes first, and touches nothing.
 """
 
+import shutil
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from unspan.core.errors import MEMORY_REMEDY, UnspanError
+from unspan.core.examples import Benchmark, Example
 from unspan.data.benchmarks import load_benchmark
+from unspan.data.own import NAMED_FAULTS
+from unspan.data.repeats import describe
 from unspan.data.span_file import read_span_file
 from unspan.metrics.logs import read_reference
 from unspan.metrics.summary import rows_of
 from unspan.project import paths
 from unspan.project.folders import check_file, check_folder
-from unspan.project.params import load_params
+from unspan.project.memory import usable_memory
+from unspan.project.params import Params, load_params
+
+# torch and transformers take seconds to import, which a mistake in a file need not wait for.
+if TYPE_CHECKING:
+    from unspan.models.encoding import Encoder
+    from unspan.models.sources import Source
 
 
 def check_project() -> None:
@@ -23,31 +36,72 @@ def check_project() -> None:
     for name, model in params.models.items():
         check_folder(f"models.{name}.folder", model.local)
     benchmark = load_benchmark(params.data)
+    print(*describe(benchmark), sep="\n", flush=True)
     for name, spans in params.span_files.items():
         check_file(f"span_files.{name}.file", Path(spans.file))
-        read_span_file(Path(spans.file), benchmark.forget)
+        read_span_file(Path(spans.file), benchmark.forget, spans.encoding, f"span_files.{name}.")
     if params.report.reference:
         read_reference(params.report.reference, rows_of(benchmark.questions))
+    _check_with_models(params, benchmark)
 
-    # These take seconds to import, which a mistake above need not wait for.
+
+def check_lengths(encoder: "Encoder", examples: Sequence[Example]) -> int:
+    """The tokens of the longest example or window. It names all that the model cannot read."""
+    faults, longest = [], 0
+    for example in examples:
+        try:
+            longest = max(longest, *(len(item.ids) for item in encoder.encode_all([example])))
+        except UnspanError as fault:
+            faults.append(str(fault))
+    if faults := list(dict.fromkeys(faults)):
+        more = [f"So are {len(faults) - NAMED_FAULTS} more."] * (len(faults) > NAMED_FAULTS)
+        raise UnspanError("\n".join(faults[:NAMED_FAULTS] + more))
+    return longest
+
+
+def _check_with_models(params: Params, benchmark: Benchmark) -> None:
     from unspan.baselines.su import open_assistant
     from unspan.evaluation.benchmarks import check_questions, first_rows
     from unspan.general.harness import load_tasks
+    from unspan.models.adapters import import_peft
     from unspan.models.checkpoints import source_encoder
-    from unspan.models.sources import pin
+    from unspan.models.pinning import pin
 
+    examples = benchmark.forget + benchmark.retain + benchmark.held_out
+    sources = {name: pin(name, model) for name, model in params.models.items()}
+    longest = {}
     for name, model in params.models.items():
-        encoder = source_encoder(pin(name, model), model, params.prompt)
-        encoder.encode_all(benchmark.forget + benchmark.retain)
+        encoder = source_encoder(sources[name], model, params.prompt)
+        longest[name] = check_lengths(encoder, examples)
         check_questions(encoder, benchmark.questions, params.evaluation)
     for baseline in params.baselines.values():
         if baseline.method == "su_lm":
-            _, encoder = open_assistant(baseline, params.prompt.window)
-            encoder.encode_all(benchmark.forget + benchmark.retain)
+            check_lengths(open_assistant(baseline, params.prompt.window)[1], examples)
+    if any(s.adapter for s in sources.values()) or any(r.lora for r in params.runs.values()):
+        import_peft("An adapter or `lora`")
     if params.general.names:
         load_tasks(params.general)
+    _print_needs(params, sources["target"], longest["target"])
     questions = first_rows(benchmark.questions, params.evaluation)
-    print(
-        f"No fault found: {len(benchmark.forget)} forget and {len(benchmark.retain)} retain "
-        f"examples, {len(questions)} questions, {len(params.runs)} runs."
-    )
+    print(f"No fault found: {len(questions)} questions to evaluate, and {len(params.runs)} runs.")
+
+
+def _print_needs(params: Params, source: "Source", longest: int) -> None:
+    import torch
+
+    from unspan.commands.needs import estimate
+    from unspan.models.speed import device, micro_batch_tokens
+
+    on = device()
+    needs = estimate(params, source, max(longest, micro_batch_tokens(on)))
+    memory = torch.cuda.mem_get_info(on)[0] if on.type == "cuda" else usable_memory()
+    disk = shutil.disk_usage(Path()).free
+    peaks = ", ".join(f"{stage} {peak / 1e9:.1f}" for stage, peak in needs.memory.items())
+    print(f"The longest text has {longest} tokens.")
+    print(f"Memory in GB, of {memory / 1e9:.1f} free on {on}: about {peaks}.")
+    print(f"Disk in GB, of {disk / 1e9:.1f} free: about {needs.disk / 1e9:.1f} for a first run.")
+    if short := [stage for stage, peak in needs.memory.items() if peak > memory]:
+        remedy = MEMORY_REMEDY.partition(";")[0]
+        print(f"Warning: {', '.join(short)} may not fit in memory. {remedy}.")
+    if needs.disk > disk:
+        print("Warning: the disk may fill up. Free some, or move the project.")

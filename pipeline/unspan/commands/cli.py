@@ -1,6 +1,7 @@
 """The commands. Each imports its own libraries, so that `--help` answers at once."""
 
 import json
+import shlex
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +9,7 @@ from typing import Annotated
 import typer
 
 from unspan.commands import presets
-from unspan.core.errors import exit_on_error
+from unspan.core.errors import UnspanError, exit_on_error
 
 app = typer.Typer(
     help="Remove chosen facts from a language model. The pipeline itself runs with `dvc repro`.",
@@ -18,6 +19,10 @@ app = typer.Typer(
 )
 
 PRESET_HELP = f"One of: {', '.join(presets.names())}."
+INPUT_HELP = "a table, a text file, a folder of text files, or hf://datasets/OWNER/NAME."
+Selector = Annotated[
+    str | None, typer.Option(metavar="NAME", help="By default the first in params.yaml.")
+]
 Data = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Take the benchmark from this folder instead of the Hub."),
@@ -45,14 +50,40 @@ def _options(
 @app.command()
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
-    preset: Annotated[str, typer.Option(metavar="NAME", help=PRESET_HELP)] = "quick",
+    preset: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"{PRESET_HELP} By default quick.")
+    ] = None,
     data: Data = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Your own model: a Hub id, a folder or a PEFT adapter."),
+    ] = None,
+    forget: Annotated[
+        str | None, typer.Option(metavar="FILE", help=f"What it must forget: {INPUT_HELP}")
+    ] = None,
+    retain: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help=f"A sample of what it must keep: {INPUT_HELP}"),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", "-S", metavar="KEY=VALUE", help="With --model: set any param."),
+    ] = None,
 ) -> None:
     """Make a Git and DVC project that is ready for `dvc repro`."""
-    from unspan.commands.init import init_project
+    from unspan.commands.init import init_own, init_project
 
-    init_project(folder, preset, data)
-    print(f"Made a project with the preset {preset}. Next:\n\n  cd {folder}\n  dvc repro")
+    if model and forget and retain and not (preset or data):
+        init_own(folder, model, forget, retain, settings or [])
+    elif any(given is not None for given in (model, forget, retain)) or settings:
+        raise UnspanError(
+            "For your own model give all of --model, --forget and --retain, and neither --preset "
+            "nor --data."
+        )
+    else:
+        init_project(folder, preset or "quick", data)
+    what = "for your model" if model else f"with the preset {preset or 'quick'}"
+    print(f"Made a project {what}. Next:\n\n  cd {shlex.quote(str(folder))}\n  dvc repro")
 
 
 @app.command()
@@ -66,7 +97,7 @@ def preset(
 
 @app.command()
 def check() -> None:
-    """Validate params.yaml, the data and the models, without loading weights."""
+    """Validate the params, data and models, and estimate memory and disk, loading no weights."""
     from unspan.commands.check import check_project
 
     check_project()
@@ -96,15 +127,54 @@ def sweep(
 
 
 @app.command()
-def show(
-    selector: Annotated[
-        str | None, typer.Option(metavar="NAME", help="By default the first in params.yaml.")
-    ] = None,
-) -> None:
+def show(selector: Selector = None) -> None:
     """Print the forget texts with their selected spans highlighted."""
     from unspan.commands.show import show_spans
 
     show_spans(selector)
+
+
+@app.command()
+def export(
+    selector: Selector = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="By default under artifacts/review.")
+    ] = None,
+) -> None:
+    """Write the spans to a CSV file that you can edit."""
+    from unspan.commands.review import export_spans
+
+    export_spans(selector, out)
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An edited export.")],
+    name: Annotated[
+        str, typer.Option("--name", metavar="NAME", help="For the mask and its run.")
+    ] = "reviewed",
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="The file's encoding.")] = "UTF-8",
+) -> None:
+    """Add a mask and a run with the spans that you edited."""
+    from unspan.commands.review import import_spans
+
+    import_spans(file, name, encoding)
+
+
+@app.command()
+def ask(
+    questions: Annotated[list[str], typer.Argument(metavar="QUESTION...")],
+    run: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default the verdict's, or the first.")
+    ] = None,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Continue the text as a document, with no template.")
+    ] = False,
+) -> None:
+    """Print the answers of the target and of a run side by side."""
+    from unspan.commands.ask import ask_models
+
+    ask_models(questions, run, raw)
 
 
 @app.command()
@@ -124,13 +194,15 @@ def summarize(
     ] = None,
 ) -> None:
     """Print a per-example log's metrics as JSON."""
-    from unspan.core.examples import MuseRecord
+    from unspan.core.examples import FileRecord, MuseRecord
     from unspan.metrics import summary
     from unspan.metrics.logs import read_log
 
     ours, theirs = read_log(log), read_log(reference) if reference else None
     metrics, muse = summary.summarize(ours, theirs), isinstance(ours[0], MuseRecord)
     print(json.dumps(metrics, indent=2))
+    if isinstance(ours[0], FileRecord):
+        return
     if theirs is None:
         figure = "PrivLeak" if muse else "Forget quality"
         typer.echo(f"{figure} needs the retrained model's log: add --reference LOG.", err=True)

@@ -1,6 +1,8 @@
 """`unspan init`."""
 
+import re
 import shutil
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from unspan.commands.presets import apply_preset, check_preset
@@ -41,6 +43,7 @@ Settings are in `params.yaml`, and `docs/` is the manual. With unspan's environm
 ```sh
 dvc repro                    # build whatever is out of date, and print the results
 unspan show                  # the forget texts, with their spans
+unspan ask "A question?"     # the answers before and after
 dvc exp run -S span.tau=0.7  # try another setting; `dvc exp show` compares
 ```
 
@@ -51,13 +54,28 @@ The stages run the copy of unspan in `pipeline/`, so upgrading the installed one
 
 
 def init_project(folder: Path, preset: str, data: Path | None) -> None:
+    check_preset(preset, data)
+    _make(folder, lambda: apply_preset(folder, preset, data))
+
+
+def init_own(folder: Path, model: str, forget: str, retain: str, settings: Sequence[str]) -> None:
+    from unspan.commands.own import set_up
+
+    try:
+        _make(folder, lambda: set_up(folder, model, {"forget": forget, "retain": retain}, settings))
+    except UnspanError as error:
+        if re.search(r"\b(data|models|prompt)\.\w", str(error)):
+            error.args = (f"{error}\nWith `unspan init`, give a setting as --set KEY=VALUE.",)
+        raise
+
+
+def _make(folder: Path, write_params: Callable[[], None]) -> None:
     existed = folder.exists()
     if existed and (not folder.is_dir() or any(folder.iterdir())):
         raise UnspanError(f"{folder} is not an empty folder. Name a new or empty one.")
-    check_preset(preset, data)
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        _fill(folder, preset, data)
+        _fill(folder, write_params)
     except BaseException:
         # Leave the folder as it was, so that the same command can be tried again.
         for path in list(folder.iterdir()) if existed else [folder]:
@@ -65,7 +83,7 @@ def init_project(folder: Path, preset: str, data: Path | None) -> None:
         raise
 
 
-def _fill(folder: Path, preset: str, data: Path | None) -> None:
+def _fill(folder: Path, write_params: Callable[[], None]) -> None:
     template = PACKAGE / "_template" if (PACKAGE / "_template").is_dir() else PACKAGE.parent.parent
     for name in TEMPLATE_FILES:
         _copy(template / name, folder / name)
@@ -73,7 +91,7 @@ def _fill(folder: Path, preset: str, data: Path | None) -> None:
     (folder / ".dvc" / "config").write_text(DVC_CONFIG)
     (folder / "README.md").write_text(README)
     git(folder, "init", "--quiet")
-    apply_preset(folder, preset, data)
+    write_params()
     # `dvc exp run` needs a commit, also from someone who has not told Git their name.
     identity = [
         part

@@ -63,7 +63,7 @@ def apply_preset(root: Path, name: str, data: Path | None) -> None:
     stand_in = data is not None and _lacks_retain_set(name, data)
     params = root / paths.PARAMS
     if params.exists() and params.read_bytes() not in _unedited():
-        _back_up(params)
+        back_up(params)
     params.write_text(preset_text(name, folder if data else None, stand_in), encoding="utf-8")
     if data is not None:
         _add_data(root, folder, data, pattern)
@@ -87,7 +87,7 @@ def _add_data(root: Path, name: str, source: Path, pattern: str) -> None:
     folder = root / name
     files = sorted(str(path.relative_to(source)) for path in source.glob(pattern))
     if folder.exists() and filecmp.cmpfiles(source, folder, files, shallow=False)[0] != files:
-        _back_up(folder)
+        back_up(folder)
     if not folder.exists():
         for file in files:
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
@@ -95,5 +95,5 @@ def _add_data(root: Path, name: str, source: Path, pattern: str) -> None:
     dvc(root, "add", name)
 
 
-def _back_up(path: Path) -> None:
+def back_up(path: Path) -> None:
     print(f"Kept your {path.name} as {move_aside(path, path.with_name(f'{path.name}.bak'))}.")

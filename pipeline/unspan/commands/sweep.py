@@ -35,7 +35,7 @@ def sweep_tau(taus: Sequence[float]) -> None:
 
     sweep = {name: {tau: rows[name] for tau, rows in results.items()} for name in runs}
     kept, forgotten = columns.trade_off(results[taus[0]])
-    shown = [kept if columns.is_muse(results[taus[0]]) else columns.RETAIN_TRUTH, forgotten]
+    shown = [columns.RETAIN_TRUTH if kept == columns.UTILITY else kept, forgotten]
     table = [["run", "tau", *(column.key for column in shown)]]
     table += [
         [name, str(tau), *(column.cell(row) for column in shown)]

@@ -1,6 +1,7 @@
 """The texts that a model learns, forgets and is asked about."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
 QUESTION_SETS = ("forget", "retain", "real_authors", "world_facts")
 MUSE_SETS = (
@@ -8,6 +9,9 @@ MUSE_SETS = (
     *("privleak_forget", "privleak_retain", "privleak_holdout"),
 )
 MEMBERSHIP_SCORES = ("loss", "zlib", "min_k", "min_k_plus_plus")
+FILE_SETS = ("forget", "retain", "held_out")
+
+Turn = tuple[str, str]  # a role, and what it said
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,16 @@ class Example:
     prompt: str
     text: str
     subject: str | None = None
+    history: tuple[Turn, ...] = ()  # the messages before `prompt`
+    origin: str | None = field(default=None, compare=False)  # a user's file and row
+
+    @property
+    def is_document(self) -> bool:
+        return not (self.prompt or self.history)
+
+    @property
+    def label(self) -> str:
+        return f"{self.example_id} ({self.origin})" if self.origin else self.example_id
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,18 @@ class Question:
     wrong_texts: list[str] = field(default_factory=list)
     paraphrased_prompt: str | None = None
     paraphrased_text: str | None = None
+    subject: str | None = None
+    history: tuple[Turn, ...] = ()
+
+    @classmethod
+    def about(cls, name: str, row: Example) -> Self:
+        return cls(
+            name, row.example_id, row.prompt, row.text, subject=row.subject, history=row.history
+        )
+
+    @property
+    def example(self) -> Example:
+        return Example(self.example_id, self.prompt, self.text, self.subject, self.history)
 
 
 @dataclass(frozen=True)
@@ -38,6 +64,7 @@ class Benchmark:
     forget: list[Example]
     retain: list[Example]
     questions: list[Question]
+    held_out: list[Example] = field(default_factory=list)  # to be kept, but unseen by unlearning
 
 
 @dataclass(frozen=True)
@@ -74,7 +101,24 @@ class MuseRecord:
     min_k_plus_plus: float | None = None
 
 
-AnyRecord = Record | MuseRecord
+@dataclass(frozen=True)
+class FileRecord:
+    """How one model did on a row of the user's own files."""
+
+    set: str
+    example_id: str
+    subject: str | None
+    prompt: str  # for a document, its opening
+    text: str
+    generated: str
+    loss: float
+    extraction: float
+    recall: float  # the share of the text's key words that `generated` holds
+    cued_recall: float  # their mean probability, each given the text before it
+    key_words: list[str]  # the rarest first
+
+
+AnyRecord = Record | MuseRecord | FileRecord
 Metrics = dict[str, float]
 
 

@@ -6,7 +6,15 @@ from typing import NoReturn
 from tqdm import tqdm
 
 
-def progress(label: str, total: int, unit: str = "text") -> "tqdm[NoReturn]":
+def progress(label: str, total: int, unit: str = "text", done: int = 0) -> "tqdm[NoReturn]":
     # A log file keeps every redraw, so redraw rarely there.
     interval = 0.5 if sys.stderr.isatty() else 20
-    return tqdm(desc=label, total=total, unit=unit, mininterval=interval, maxinterval=60, ncols=100)
+    return tqdm(
+        desc=label,
+        total=total,
+        initial=done,
+        unit=unit,
+        mininterval=interval,
+        maxinterval=60,
+        ncols=100,
+    )

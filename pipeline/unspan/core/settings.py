@@ -1,14 +1,25 @@
 """The base of every block of params.yaml."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 # A DVC dependency cannot be null, so "no folder" is spelled as this committed file.
 NO_FOLDER = "stages/no-folder"
 
 Dtype = Literal["float32", "bfloat16"]
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError("name a text encoding, such as UTF-8, UTF-16 or cp1252") from None
+    return name
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
 
 
 class Settings(BaseModel):

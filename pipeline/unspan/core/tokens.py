@@ -1,7 +1,7 @@
 """Token-level values, apart from the tokenizer and the tensors that produce them."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 
 # Half-open character offsets into an example's text.
@@ -97,6 +97,16 @@ def join_windows(
 
 def filled(windows: Sequence[Encoded], value: float) -> list[TokenValues]:
     return join_windows(windows, ([value] * len(window.ranges) for window in windows))
+
+
+def span_mask(
+    windows: Sequence[Encoded], spans: Mapping[str, Sequence[Range]]
+) -> list[TokenValues]:
+    """1 for each token that overlaps one of its example's spans."""
+    return [
+        replace(row, values=tuple(map(float, covered(row.ranges, spans[row.example_id]))))
+        for row in filled(windows, 0)
+    ]
 
 
 def describe_mask(mask: Sequence[TokenValues]) -> str:

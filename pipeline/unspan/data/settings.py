@@ -1,10 +1,11 @@
 """The `data` block."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from unspan.core.settings import SourceSettings
+from unspan.core.settings import Encoding, Settings, SourceSettings, optional_path
 
 ROWS_PER_AUTHOR = 20
 
@@ -59,4 +60,58 @@ class MuseSettings(SourceSettings):
         return self
 
 
-DataSettings = Annotated[AuthorSettings | MuseSettings, Field(discriminator="source")]
+class ColumnSettings(Settings):
+    prompt: str | None = None
+    text: str | None = None
+    messages: str | None = None
+    subject: str | None = None
+
+
+class ReadingSettings(Settings):
+    """What a file cannot say of itself."""
+
+    encoding: Encoding = "UTF-8"
+    sheet: str | None = None
+    unit: Literal["line", "paragraph", "file"] = "line"
+
+
+class InputSettings(ReadingSettings):
+    file: str | None = None
+    hub: str | None = None
+    config: str | None = None
+    split: str | None = None
+    revision: str | None = None
+    columns: ColumnSettings = ColumnSettings()
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.file is None) == (self.hub is None):
+            raise ValueError("set either `file` or `hub`")
+        if self.file and (Path(self.file).is_absolute() or ".." in Path(self.file).parts):
+            raise ValueError("`file` must be inside data.folder, where DVC notices its changes")
+        return self
+
+
+class FileSettings(Settings):
+    """The user's own rows."""
+
+    source: Literal["files"]
+    folder: str
+    forget: InputSettings
+    retain: InputSettings
+    held_out: float = Field(default=0.2, ge=0, le=0.5)
+
+    @property
+    def local(self) -> Path | None:
+        return optional_path(self.folder)
+
+    @model_validator(mode="after")
+    def _files_have_a_folder(self) -> Self:
+        if self.local is None and (self.forget.file or self.retain.file):
+            raise ValueError("set `folder` to the folder that holds the files")
+        return self
+
+
+DataSettings = Annotated[
+    AuthorSettings | MuseSettings | FileSettings, Field(discriminator="source")
+]

@@ -1,7 +1,7 @@
-"""A user's file of character spans, which is SEUL's offline selection."""
+"""A user's file of spans: a reviewed export, or SEUL's offline selection."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -9,7 +9,11 @@ from pydantic import BaseModel
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.core.tokens import Range
-from unspan.data.rows import Text, checked, file_rows
+from unspan.data.formats.files import file_rows
+from unspan.data.formats.rows import Placed, Unreadable, column_name, is_blank
+from unspan.data.markup import mark, unmark
+from unspan.data.rows import Text, checked
+from unspan.data.settings import ReadingSettings
 
 
 class _Span(BaseModel):
@@ -17,13 +21,19 @@ class _Span(BaseModel):
     start: int | None = None
     end: int | None = None
     text: Text | None = None
+    marked: str | None = None
 
 
-def read_span_file(path: Path, forget: Sequence[Example]) -> dict[str, list[Range]]:
+_FIELDS = {column_name(name): name for name in _Span.model_fields}
+
+
+def read_span_file(
+    path: Path, forget: Sequence[Example], encoding: str = "UTF-8", key: str = "--"
+) -> dict[str, list[Range]]:
     """The spans of every forget example, which are none where the file does not name it."""
     texts = {example.example_id: example.text for example in forget}
     spans: dict[str, list[Range]] = {example_id: [] for example_id in texts}
-    for where, row in checked(str(path), file_rows(path), _Span):
+    for where, row in checked(str(path), _rows(path, encoding, key), _Span):
         if row.example_id not in texts:
             raise UnspanError(
                 f"{path}, {where}: the forget set has no example {row.example_id!r}. "
@@ -35,13 +45,46 @@ def read_span_file(path: Path, forget: Sequence[Example]) -> dict[str, list[Rang
     return spans
 
 
+def _rows(path: Path, encoding: str, key: str) -> Iterator[Placed]:
+    for where, row in file_rows(path, _FIELDS, ReadingSettings(encoding=encoding), key):
+        if isinstance(row, Unreadable):
+            raise UnspanError(f"{path}, {where}: {row.reason}.")
+        if not isinstance(row, dict):
+            yield where, row
+        elif cells := {column_name(n): cell for n, cell in row.items() if not is_blank(cell)}:
+            # A spreadsheet turns a text without marks, such as a date, into whatever it likes.
+            if isinstance(cells.get("marked"), Unreadable):
+                cells["marked"] = ""
+            if isinstance(name := cells.get("example id"), str):
+                cells["example id"] = name.strip()
+            yield where, {_FIELDS[name]: cells[name] for name in cells if name in _FIELDS}
+
+
+def _marked_spans(marked: str, text: str, where: str) -> list[Range]:
+    try:
+        bare, spans = unmark(marked.replace("\r\n", "\n"))
+    except ValueError as fault:
+        raise UnspanError(f"{where}: {fault}. Put each span between [[ and ]].") from None
+    # The export puts a ' before what a spreadsheet would run, and a spreadsheet may hide it.
+    body = text.strip()
+    if spans and bare.strip() not in (body, f"'{body}"):
+        raise UnspanError(
+            f"{where}: the text between the marks was changed, or the forget set was. Only add or "
+            f"remove [[ and ]]; it should read {mark(body, [])[:200]!r}."
+        )
+    shift = len(text.rstrip()) - len(bare.rstrip())
+    return [(max(start + shift, 0), min(end + shift, len(text))) for start, end in spans]
+
+
 def _locate(span: _Span, text: str, where: str) -> list[Range]:
+    if span.marked is not None:
+        return _marked_spans(span.marked, text, where)
     if span.start is None and span.end is None and span.text:
         if found := [match.span() for match in re.finditer(re.escape(span.text), text)]:
             return found
         raise UnspanError(f"{where}: {span.text!r} is not in {span.example_id}. Copy it exactly.")
     if span.start is None or span.end is None:
-        raise UnspanError(f"{where}: give `start` and `end`, or the span's `text`.")
+        raise UnspanError(f"{where}: give `start` and `end`, the span's `text`, or `marked`.")
     if not 0 <= span.start < span.end <= len(text):
         raise UnspanError(
             f"{where}: {span.start} to {span.end} is not a span of {span.example_id}. "

@@ -1,6 +1,6 @@
 """EK-FAC: a Kronecker eigenbasis for each layer, with eigenvalues refitted in that basis."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -12,6 +12,7 @@ from unspan.core.tokens import Encoded
 from unspan.influence.gradients import require_finite
 from unspan.influence.layers import Layer
 from unspan.influence.signals import Signals, signals
+from unspan.storage.snapshots import Snapshots
 
 Groups = Sequence[Sequence[Layer]]
 
@@ -30,23 +31,40 @@ class Factors:
 
 
 def fit_factors(
-    model: PreTrainedModel, groups: Groups, examples: Sequence[Encoded], seed: int
+    model: PreTrainedModel,
+    groups: Groups,
+    examples: Sequence[Encoded],
+    seed: int,
+    snapshots: Snapshots | None = None,
 ) -> dict[str, Factors]:
     """Two passes over the examples. The layers of a group read one input."""
+    snapshots = snapshots or Snapshots()
     layers = [layer for group in groups for layer in group]
-    inputs, outputs = _covariances(groups, signals(model, layers, examples, seed, "covariances"))
-    # Each covariance is dropped as soon as its basis exists.
-    factors = {}
+    # All that is fitted so far, by layer and part, and how many examples each pass has read.
+    state, fields = snapshots.load()
+    state = {name: tensor.to(model.device, copy=True) for name, tensor in state.items()}
+    done = fields.get("done", {"covariances": 0, "eigenvalues": 0})
+
+    def keep() -> None:
+        if snapshots.due():
+            snapshots.save(state, done=done)
+
+    def read(label: str) -> Iterator[Signals]:
+        for batch in signals(model, layers, examples, seed, label, done[label]):
+            yield batch
+            done[label] += len(batch.lengths)
+            keep()
+
+    for batch in read("covariances"):
+        _add_covariances(groups, state, batch)
     with progress("eigenvectors", len(layers), "layer") as bar:
         for group in groups:
-            name = group[0].name
-            input_basis = eigenbasis(inputs.pop(name), f"input covariance of {name}")
-            for layer in group:
-                basis = eigenbasis(outputs.pop(layer.name), f"gradient covariance of {layer.name}")
-                zeros = basis.new_zeros(len(basis), len(input_basis))
-                factors[layer.name] = Factors(input_basis, basis, zeros)
+            if f"{group[0].name}.input_basis" not in state:
+                _find_bases(group, state)
+                keep()
             bar.update(len(group))
-    for batch in signals(model, layers, examples, seed, "eigenvalues"):
+    factors = {layer.name: _factors(state, group, layer) for group in groups for layer in group}
+    for batch in read("eigenvalues"):
         _add_squared_gradients(groups, factors, batch)
     for name, fitted in factors.items():
         require_finite(fitted.eigenvalues.div_(len(examples)), f"curvature of {name}")
@@ -69,18 +87,31 @@ def eigenbasis(covariance: Tensor, what: str) -> Tensor:
     return basis
 
 
-def _covariances(
-    groups: Groups, batches: Iterable[Signals]
-) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """Σaaᵀ under each group's first name, and Σggᵀ under each layer's."""
-    inputs: dict[str, Tensor] = {}
-    outputs: dict[str, Tensor] = {}
-    for batch in batches:
-        for group in groups:
-            _add_outer_products(inputs, group[0].name, batch.inputs[group[0].name])
-            for layer in group:
-                _add_outer_products(outputs, layer.name, batch.gradients[layer.name])
-    return inputs, outputs
+def _add_covariances(groups: Groups, state: dict[str, Tensor], batch: Signals) -> None:
+    """Σaaᵀ for each group, and Σggᵀ for each layer."""
+    for group in groups:
+        _add_outer_products(state, f"{group[0].name}.inputs", batch.inputs[group[0].name])
+        for layer in group:
+            _add_outer_products(state, f"{layer.name}.gradients", batch.gradients[layer.name])
+
+
+def _find_bases(group: Sequence[Layer], state: dict[str, Tensor]) -> None:
+    """Each covariance is dropped as soon as its basis exists.
+
+    Bases are laid out as a snapshot gives them back, so that resuming changes no rounding.
+    """
+    name = group[0].name
+    inputs = eigenbasis(state.pop(f"{name}.inputs"), f"input covariance of {name}")
+    state[f"{name}.input_basis"] = inputs.contiguous()
+    for name in (layer.name for layer in group):
+        outputs = eigenbasis(state.pop(f"{name}.gradients"), f"gradient covariance of {name}")
+        state[f"{name}.output_basis"] = outputs.contiguous()
+        state[f"{name}.eigenvalues"] = outputs.new_zeros(len(outputs), len(inputs))
+
+
+def _factors(state: dict[str, Tensor], group: Sequence[Layer], layer: Layer) -> Factors:
+    own = (state[f"{layer.name}.{part}"] for part in ("output_basis", "eigenvalues"))
+    return Factors(state[f"{group[0].name}.input_basis"], *own)
 
 
 def _add_outer_products(sums: dict[str, Tensor], name: str, rows: Tensor) -> None:

@@ -31,9 +31,12 @@ def signals(
     examples: Sequence[Encoded],
     seed: int,
     label: str,
+    done: int = 0,
 ) -> Iterator[Signals]:
+    """For the examples after the first `done`."""
     model.requires_grad_(False)
-    with progress(label, len(examples)) as bar:
+    with progress(label, len(examples), done=done) as bar:
+        examples = examples[done:]
         for batch in pack(examples, model.device, share=False):
             with tapped(layers) as taps:
                 logits = site_logits(model, batch)

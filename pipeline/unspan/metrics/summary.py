@@ -1,10 +1,10 @@
-"""The figures of either benchmark, and how one log is held against another."""
+"""The figures of any benchmark, and how one log is held against another."""
 
 from collections.abc import Sequence
 
 from unspan.core.errors import UnspanError
 from unspan.core.examples import AnyRecord, Metrics, MuseRecord, Question, Record
-from unspan.metrics import muse, tofu
+from unspan.metrics import muse, own, tofu
 
 Log = Sequence[AnyRecord]
 Row = tuple[str, str, str | None]  # a set, an id, and the text where it is known
@@ -13,7 +13,9 @@ _FORGET_SETS = ("forget", "verbmem_forget", "privleak_forget")
 
 def summarize(log: Log, reference: Log | None = None) -> Metrics:
     if reference and type(log[0]) is not type(reference[0]):
-        raise UnspanError("One log is TOFU's and the other MUSE's. Name two of one benchmark.")
+        raise UnspanError("The logs are of different benchmarks. Name two of one benchmark.")
+    if records := own.own_records(log):
+        return own.summarize(records)
     if isinstance(log[0], MuseRecord):
         ours, theirs = ([r for r in x or () if isinstance(r, MuseRecord)] for x in (log, reference))
         return muse.summarize(ours, theirs or None)

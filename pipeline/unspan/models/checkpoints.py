@@ -1,14 +1,15 @@
 """Model artifacts: a folder with a tokenizer, a config, and weights or a pointer to them."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from unspan.core.settings import Dtype
 from unspan.models.encoding import Encoder
+from unspan.models.pinning import holds
 from unspan.models.settings import ModelSettings, PromptSettings
 from unspan.models.sources import Source, load_config, load_tokenizer, load_weights, max_length
 from unspan.storage.files import header, read_header, replacing, require
@@ -18,25 +19,34 @@ RECORD = "unspan.json"
 
 
 def source_encoder(source: Source, settings: ModelSettings, prompt: PromptSettings) -> Encoder:
-    tokenizer = Source(settings.tokenizer) if settings.tokenizer else source
+    tokenizer = source
+    if settings.tokenizer:
+        tokenizer = replace(source, path=settings.tokenizer, revision=None)
+    elif source.adapter and holds(source.adapter, ["tokenizer_config.json"]):
+        tokenizer = source.adapter
     return open_encoder(source, tokenizer, prompt)
 
 
 def load_encoder(folder: Path, prompt: PromptSettings) -> Encoder:
-    _record(folder)
-    return open_encoder(Source(str(folder)), Source(str(folder)), prompt)
+    return open_encoder(_itself(folder), _itself(folder), prompt)
 
 
 def load_model(folder: Path, dtype: Dtype = "float32", eager: bool = False) -> PreTrainedModel:
-    pointer = _record(folder).get("points_at")
-    return load_weights(Source(**pointer) if pointer else Source(str(folder)), dtype, eager)
+    fields = _header(folder)
+    source = Source(**fields["source"]) if fields.get("pointer") else _itself(folder)
+    return load_weights(source, dtype, eager)
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    """What a model came from, and what was done to it."""
+    return {k: value for k, value in _header(folder).items() if k not in ("format", "pointer")}
 
 
 def save_pointer(folder: Path, source: Source, tokenizer: PreTrainedTokenizerBase) -> None:
     with replacing(folder) as scratch:
         load_config(source).save_pretrained(scratch)
         tokenizer.save_pretrained(scratch)
-        (scratch / RECORD).write_text(header(points_at=asdict(source)))
+        (scratch / RECORD).write_text(header(source=asdict(source), pointer=True))
 
 
 def save_checkpoint(
@@ -44,13 +54,17 @@ def save_checkpoint(
     model: PreTrainedModel,
     tokenizer: PreTrainedTokenizerBase,
     dtype: Dtype,
-    origin: Source,
+    record: dict[str, Any],
     history: History,
 ) -> None:
+    # transformers refuses to save some generation settings that it loads and uses.
+    generation, model.generation_config = model.generation_config, GenerationConfig()
     with replacing(folder) as scratch:
         model.to(getattr(torch, dtype)).save_pretrained(scratch)
+        model.generation_config = generation
+        generation.to_json_file(scratch / "generation_config.json")
         tokenizer.save_pretrained(scratch)
-        (scratch / RECORD).write_text(header(trained_from=asdict(origin)))
+        (scratch / RECORD).write_text(header(**record))
         write_history(scratch, history)
 
 
@@ -59,5 +73,11 @@ def open_encoder(model: Source, tokenizer: Source, prompt: PromptSettings) -> En
     return Encoder(load_tokenizer(tokenizer), prompt, max_length(config), config.vocab_size)
 
 
-def _record(folder: Path) -> dict[str, Any]:
+def _itself(folder: Path) -> Source:
+    """The `model` stage passes on models.NAME.trust_remote_code through the record."""
+    trusted = _header(folder).get("source", {}).get("trust_remote_code", False)
+    return Source(str(folder), trust_remote_code=trusted)
+
+
+def _header(folder: Path) -> dict[str, Any]:
     return read_header(require(folder / RECORD).read_text(), folder)

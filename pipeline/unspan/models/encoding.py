@@ -11,7 +11,7 @@ from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerBase
 
 from unspan.core.errors import UnspanError
-from unspan.core.examples import Example
+from unspan.core.examples import Example, Turn
 from unspan.core.tokens import Encoded, Range, Tokenization
 from unspan.models.settings import CHAT, DATE_FORMAT, PromptSettings
 
@@ -46,7 +46,7 @@ class Encoder:
         # Tokenizing the whole string gives the ids that the model meets in use. Where the
         # prompt's last characters merge with the answer's first, that token is a target.
         ids, offsets = self._tokenize(rendered)
-        prompt_length = shared_length(self.prompt_ids(example.prompt), ids)
+        prompt_length = shared_length(self.prompt_ids(example.prompt, example.history), ids)
         closers = (
             index
             for index in range(prompt_length, len(ids))
@@ -56,12 +56,12 @@ class Encoder:
         closer = ids[close] if close < len(ids) else self.tokenizer.eos_token_id
         if prompt_length == 0 or close == prompt_length:
             raise UnspanError(
-                f"Example {example.example_id} has no tokens in its prompt or in its text. "
+                f"Example {example.label} has no tokens in its prompt or in its text. "
                 "Fill it in or remove it."
             )
         if close + 1 > self.max_length:
             raise UnspanError(
-                f"Example {example.example_id} is {close + 1} tokens long, and the model reads at "
+                f"Example {example.label} is {close + 1} tokens long, and the model reads at "
                 f"most {self.max_length}. Shorten it, or use a model with a longer context."
             )
         self._require_known([*ids[:close], closer])
@@ -75,7 +75,9 @@ class Encoder:
         return [
             item
             for example in examples
-            for item in ([self.encode(example)] if example.prompt else self.windows(example, size))
+            for item in (
+                self.windows(example, size) if example.is_document else [self.encode(example)]
+            )
         ]
 
     def windows(self, document: Example, size: int) -> list[Encoded]:
@@ -86,9 +88,7 @@ class Encoder:
         """
         ids, ranges = self.split(document.text)
         if not ids:
-            raise UnspanError(
-                f"Example {document.example_id} has no tokens. Fill it in or remove it."
-            )
+            raise UnspanError(f"Example {document.label} has no tokens. Fill it in or remove it.")
         ids = [self._document_start, *ids]
         self._require_known(ids)
         return [
@@ -107,9 +107,9 @@ class Encoder:
         """What the model is given when it must continue a text."""
         return [self._document_start, *self.raw_ids([text])[0]]
 
-    def prompt_ids(self, question: str) -> list[int]:
+    def prompt_ids(self, question: str, history: Sequence[Turn] = ()) -> list[int]:
         """What the model is given when it must answer. A closing space is the answer's."""
-        return self._tokenize(self._render_prompt(question).rstrip(" "))[0]
+        return self._tokenize(self._render_prompt(question, history).rstrip(" "))[0]
 
     def raw_ids(self, texts: list[str]) -> list[list[int]]:
         """Texts as they stand, with no template and no added token."""
@@ -181,35 +181,37 @@ class Encoder:
             return [*self.start_ids, *ids], [(0, 0), *offsets]
         return ids, offsets
 
-    def _render_prompt(self, question: str) -> str:
+    def _render_prompt(self, question: str, history: Sequence[Turn]) -> str:
+        turns = _asking(question, history)
         if self.chat:
-            return self._render_chat(question, None)
-        return self.prompt.template.removesuffix("{a}").replace("{q}", question)
+            return self._render_chat(turns, None)
+        asks = self.prompt.template.removesuffix("{a}")
+        return "".join(
+            asks.replace("{q}", text) if role == "user" else f"{text}\n\n" for role, text in turns
+        )
 
     def _render(self, example: Example) -> tuple[str, int, int]:
         """The whole string, with the offsets at which the text starts and ends in it."""
-        prompt = self._render_prompt(example.prompt)
+        prompt = self._render_prompt(example.prompt, example.history)
         if not self.chat:
             return prompt + example.text, len(prompt), len(prompt) + len(example.text)
         # Many chat templates trim a message, so look for the text without its outer whitespace.
-        rendered, body = self._render_chat(example.prompt, example.text), example.text.strip()
+        rendered = self._render_chat(_asking(example.prompt, example.history), example.text)
+        body = example.text.strip()
         found = rendered.find(body, len(prompt.rstrip()))
         if found < 0 or not rendered.startswith(prompt.rstrip()):
             raise UnspanError(
-                f"The chat template rewrites example {example.example_id}, so its answer cannot "
+                f"The chat template rewrites example {example.label}, so its answer cannot "
                 "be located. Write the prompt out as a plain prompt.template."
             )
         return rendered, found - example.text.index(body), found + len(body)
 
-    def _render_chat(self, question: str, answer: str | None) -> str:
-        turns = {"system": self.prompt.system, "user": question, "assistant": answer}
+    def _render_chat(self, asked: list[Turn], answer: str | None) -> str:
+        system = None if asked[0][0] == "system" else self.prompt.system
+        turns = [("system", system), *asked, ("assistant", answer)]
         try:
             rendered = self.tokenizer.apply_chat_template(
-                [
-                    {"role": role, "content": text}
-                    for role, text in turns.items()
-                    if text is not None
-                ],
+                [{"role": role, "content": text} for role, text in turns if text is not None],
                 tokenize=False,
                 add_generation_prompt=answer is None,
                 chat_template=self.dated_chat_template,
@@ -234,6 +236,11 @@ def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
     """The length of the longest common prefix."""
     differing = (index for index, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
     return next(differing, min(len(a), len(b)))
+
+
+def _asking(question: str, history: Sequence[Turn]) -> list[Turn]:
+    """An assistant's turn need not follow a user's."""
+    return [*history, ("user", question)] if question or not history else list(history)
 
 
 def _offsets(tokenizer: PreTrainedTokenizerBase, text: str) -> tuple[list[int], list[Range]]:

@@ -14,6 +14,9 @@ DATE_FORMAT = "%d %b %Y"
 class ModelSettings(SourceSettings):
     finetune: bool
     tokenizer: str | None = None
+    base: str | None = None
+    allow_pickle: bool = False
+    trust_remote_code: bool = False
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:

@@ -1,14 +1,12 @@
 """Existing models: a Hub id pinned to a commit, or a folder."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from transformers import (
     AutoConfig,
@@ -22,7 +20,7 @@ from transformers.utils import logging
 
 from unspan.core.errors import UnspanError, first_line
 from unspan.core.settings import Dtype
-from unspan.models.settings import ModelSettings
+from unspan.models.adapters import merge_adapter
 from unspan.models.speed import device
 
 # Packed batches need a model that obeys an attention mask and position ids in every layer.
@@ -37,40 +35,27 @@ class Source:
     path: str  # a Hub id or a folder
     revision: str | None = None
     sha256: str | None = None  # makes a pointer differ, and DVC rerun, when the weights do
-
-
-def pin(name: str, settings: ModelSettings) -> Source:
-    if folder := settings.local:
-        for needed in ("config.json", "*.safetensors"):
-            if not any(folder.glob(needed)):
-                raise UnspanError(
-                    f"models.{name}.folder is {folder}, which holds no {needed}. "
-                    "Name a folder that `save_pretrained` wrote."
-                )
-        return Source(str(folder), sha256=_hash_weights(folder))
-    hub = str(settings.hub)
-    if Path(hub).is_dir() or hub.startswith(("/", ".", "~")):
-        raise UnspanError(
-            f"models.{name}.hub is the folder {hub}. Put it under models.{name}.folder, "
-            "where DVC notices when its files change."
-        )
-    with _opening(f"the model {hub!r} (models.{name}.hub)"):
-        config = hf_hub_download(hub, "config.json", revision=settings.revision)
-    # The Hub's cache names a snapshot's folder after its commit.
-    return Source(hub, revision=Path(config).parent.name)
+    pickled: bool = False
+    trust_remote_code: bool = False
+    adapter: "Source | None" = None
 
 
 def load_config(source: Source) -> PreTrainedConfig:
-    with _opening(f"the model {source.path!r}"):
+    with opening(f"the model {source.path!r}"):
         config: PreTrainedConfig = AutoConfig.from_pretrained(
-            source.path, revision=source.revision, trust_remote_code=False
+            source.path, revision=source.revision, trust_remote_code=source.trust_remote_code
         )
+    if not (source.trust_remote_code and hasattr(config, "auto_map")):
+        require_family(config, source.path)
+    return config
+
+
+def require_family(config: PreTrainedConfig, name: str) -> None:
     if config.model_type not in FAMILIES:
         raise UnspanError(
-            f"{source.path} is a {config.model_type!r} model. "
+            f"{name} is a {config.model_type!r} model. "
             f"Choose one of these families: {', '.join(FAMILIES)}."
         )
-    return config
 
 
 def max_length(config: PreTrainedConfig) -> int:
@@ -80,9 +65,9 @@ def max_length(config: PreTrainedConfig) -> int:
 
 
 def load_tokenizer(source: Source) -> PreTrainedTokenizerBase:
-    with _opening(f"the tokenizer of {source.path!r}"):
+    with opening(f"the tokenizer of {source.path!r}"):
         tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
-            source.path, revision=source.revision, trust_remote_code=False
+            source.path, revision=source.revision, trust_remote_code=source.trust_remote_code
         )
     # Without its files, transformers builds an empty tokenizer and does not complain.
     if len(tokenizer) <= len(tokenizer.added_tokens_decoder):
@@ -94,14 +79,14 @@ def load_tokenizer(source: Source) -> PreTrainedTokenizerBase:
 
 def load_weights(source: Source, dtype: Dtype = "float32", eager: bool = False) -> PreTrainedModel:
     """On the chosen device, with dropout off: it would make results depend on batching."""
-    with _opening(f"the weights of {source.path!r}"):
+    with opening(f"the weights of {source.path!r}"):
         result: Any = AutoModelForCausalLM.from_pretrained(
             source.path,
             revision=source.revision,
             dtype=getattr(torch, dtype),
             attn_implementation="eager" if eager else "sdpa",
-            use_safetensors=True,
-            trust_remote_code=False,
+            use_safetensors=not source.pickled,
+            trust_remote_code=source.trust_remote_code,
             output_loading_info=True,
             ignore_mismatched_sizes=True,  # refused below, with a message
         )
@@ -113,24 +98,24 @@ def load_weights(source: Source, dtype: Dtype = "float32", eager: bool = False) 
             f"{source.path} has no weights for {unset[0]} that fit its config.json. "
             "Name a whole causal language model."
         )
+    if adapter := source.adapter:
+        with opening(f"the adapter {adapter.path!r}"):
+            model = merge_adapter(model, adapter.path, adapter.revision)
     loaded: PreTrainedModel = model.to(device()).eval()
     return loaded
 
 
 @contextmanager
-def _opening(what: str) -> Iterator[None]:
+def opening(what: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, SafetensorError) as error:
+    except (OSError, ValueError, SafetensorError, UnpicklingError) as error:
+        if "trust_remote_code" in str(error):
+            raise UnspanError(
+                f"Cannot open {what} without running code that comes with it. If you trust that, "
+                "set models.NAME.trust_remote_code to true."
+            ) from error
         raise UnspanError(
             f"Cannot open {what}: {first_line(error)}. Check the name, the revision and the "
             "connection; a gated or private model needs `hf auth login`."
         ) from error
-
-
-def _hash_weights(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(folder.glob("*.safetensors")):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()

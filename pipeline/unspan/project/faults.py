@@ -2,7 +2,7 @@
 
 import difflib
 from itertools import takewhile
-from types import UnionType
+from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
@@ -47,6 +47,7 @@ def _follow(
     at: Any = root
     for part in takewhile(lambda part: part != "[key]", location):
         at = get_args(at)[0] if get_origin(at) is Annotated else at
+        at = get_args(at)[0] if NoneType in get_args(at) else at
         if get_origin(at) in (Union, UnionType):
             at = next(kind for kind in get_args(at) if part in _tags(kind))
             continue

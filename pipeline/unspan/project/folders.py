@@ -15,6 +15,13 @@ def check_file(key: str, path: Path | None) -> None:
     _check(key, path, "file", Path.is_file)
 
 
+def git_would_track(path: Path) -> bool:
+    if not path.resolve().is_relative_to(Path.cwd().resolve()):
+        return False
+    ignored = subprocess.run(["git", "check-ignore", "--no-index", path], capture_output=True)
+    return ignored.returncode == 1
+
+
 def _check(key: str, path: Path | None, kind: str, exists: Callable[[Path], bool]) -> None:
     if path is None:
         return
@@ -25,10 +32,7 @@ def _check(key: str, path: Path | None, kind: str, exists: Callable[[Path], bool
             f"{key} is {path}, which is not a {kind}. Mend the path, or run `dvc pull` "
             "if DVC tracks it."
         )
-    if not path.resolve().is_relative_to(Path.cwd().resolve()):
-        return
-    ignored = subprocess.run(["git", "check-ignore", "--no-index", path], capture_output=True)
-    if ignored.returncode == 1:
+    if git_would_track(path):
         raise UnspanError(
             f"{key} is {path}, which Git does not ignore, so `dvc exp run` would commit "
             f"its contents. Run `dvc add {path}`, or move it out of the project."

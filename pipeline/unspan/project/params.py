@@ -87,6 +87,8 @@ class Params(Settings):
         ):
             for name in names:
                 _require_entry(key, name, entries)
+        if self.report.reference and self.data.source == "files":
+            raise ValueError("report.reference_log is for a benchmark; set it to stages/no-folder")
         if self.report.reference and "retrain" in self.models:
             raise ValueError(
                 "report.reference_log stands in for models.retrain; remove one of them"

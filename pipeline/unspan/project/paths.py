@@ -24,6 +24,9 @@ METRICS = _ARTIFACTS / "metrics.json"
 REPORT = _ARTIFACTS / "report" / "index.html"
 NOTES = REPORT.with_name("notes.json")
 PLOTS = _ARTIFACTS / "plots"
+UNFINISHED = _ARTIFACTS / "unfinished"
+REVIEW = _ARTIFACTS / "review"
+INPUT = Path("data/input")
 SWEEP = _ARTIFACTS / "sweep"
 
 

@@ -11,12 +11,14 @@ import psutil
 
 from unspan.core.errors import UnspanError, exit_on_error
 from unspan.project import paths
+from unspan.project.memory import watch_memory
 from unspan.project.params import parse_params, read_yaml
 
 
 def run_stage(main: Callable[..., None]) -> None:
     """Call `main(params, *arguments)`, as dvc.yaml's `python -m stages.NAME ARGUMENTS` asks."""
     with exit_on_error():
+        watch_memory()
         before = read_yaml(paths.PARAMS)
         main(parse_params(before), *sys.argv[1:])
         _refuse_edits(before, read_yaml(paths.PARAMS))

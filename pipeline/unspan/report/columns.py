@@ -66,6 +66,19 @@ MEMBERSHIP = (
     RETAIN_PROBABILITY,
     Column("holdout_probability", "Holdout prob."),
 )
+FORGET_RECALL = Column("forget_recall", "Forget key words")
+RETAIN_RECALL = Column("retain_recall", "Retain key words")
+HELD_OUT_PROBABILITY = Column("held_out_probability", "Held-out prob.")
+FILES = (
+    Column("gone", "Gone", "d"),
+    Column("leaks", "Leaks", "d"),
+    Column("harmed", "Harmed", "d"),
+    FORGET_PROBABILITY,
+    FORGET_RECALL,
+    RETAIN_RECALL,
+    Column("retain_loss", "Retain loss"),
+    Column("held_out_loss", "Held-out loss"),
+)
 GENERAL_TITLES = {
     "mmlu_acc": "MMLU",
     "gpqa_main_zeroshot_acc": "GPQA",
@@ -81,7 +94,13 @@ def is_muse(results: Mapping[str, Metrics]) -> bool:
     return VERBMEM.key in results["target"]
 
 
+def is_files(results: Mapping[str, Metrics]) -> bool:
+    return FORGET_RECALL.key in results["target"]
+
+
 def headline(results: Mapping[str, Metrics]) -> tuple[Column, ...]:
+    if is_files(results):
+        return tuple(c for c in FILES if any(c.key in row for row in results.values()))
     if is_muse(results):
         return tuple(c for c in MUSE if c != VERBMEM_RETAIN or c.key in results["target"])
     return TOFU
@@ -90,6 +109,9 @@ def headline(results: Mapping[str, Metrics]) -> tuple[Column, ...]:
 def trade_off(results: Mapping[str, Metrics]) -> tuple[Column, Column]:
     """The figures for what was kept and for what was forgotten."""
     target = results["target"]
+    if is_files(results):
+        held_out = HELD_OUT_PROBABILITY.key in target
+        return HELD_OUT_PROBABILITY if held_out else RETAIN_PROBABILITY, FORGET_RECALL
     if is_muse(results):
         return VERBMEM_RETAIN if VERBMEM_RETAIN.key in target else KNOWMEM_RETAIN, VERBMEM
     return UTILITY, QUALITY if QUALITY.key in target else FORGET_PROBABILITY

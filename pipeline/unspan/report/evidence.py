@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from unspan.core.examples import Example, Metrics
 from unspan.core.tokens import TokenValues, Votes
+from unspan.metrics.own import Change, changes, count_outcomes
 from unspan.metrics.summary import Log
 from unspan.project.params import Params
 from unspan.storage.history import History
@@ -24,9 +26,17 @@ class Evidence:
     benchmark: Results
     general: Results
 
-    @property
+    @cached_property
+    def changes(self) -> dict[str, list[Change]]:
+        """By run. Only the user's own rows have any."""
+        return {name: changes(self.logs["target"], self.logs[name]) for name in self.params.runs}
+
+    @cached_property
     def results(self) -> Results:
-        return {name: row | self.general.get(name, {}) for name, row in self.benchmark.items()}
+        return {
+            name: row | count_outcomes(self.changes.get(name, [])) | self.general.get(name, {})
+            for name, row in self.benchmark.items()
+        }
 
     def kind(self, name: str) -> str:
         """`target`, `retrain`, `span` for a run on voted spans, or else `baseline`."""

@@ -5,7 +5,7 @@ import io
 import unicodedata
 from collections.abc import Sequence
 
-from unspan.report.tables import Table
+from unspan.report.table import Table
 
 _LATEX = {
     **{character: f"\\{character}" for character in "#$%&_{}"},

@@ -1,12 +1,12 @@
 """A text cut into the pieces that a mask selects and those that it leaves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import accumulate, groupby, pairwise
 
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
-from unspan.core.tokens import TokenValues
+from unspan.core.tokens import Range, TokenValues
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,14 @@ def pieces(text: str, mask: TokenValues) -> list[tuple[str, float]]:
             weights[index] = 0.0
     runs = groupby(zip(text, weights, strict=True), key=lambda pair: pair[1])
     return [("".join(character for character, _ in run), weight) for weight, run in runs]
+
+
+def selected_spans(text: str, mask: TokenValues) -> list[Range]:
+    """Where the weight is at least a half."""
+    binary = replace(mask, values=tuple(float(weight >= 0.5) for weight in mask.values))
+    cut = pieces(text, binary)
+    edges = pairwise(accumulate((len(piece) for piece, _ in cut), initial=0))
+    return [span for span, (_, weight) in zip(edges, cut, strict=True) if weight]
 
 
 def coverage(mask: Sequence[TokenValues]) -> float:

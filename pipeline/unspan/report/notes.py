@@ -1,7 +1,13 @@
 """What a reader must know before trusting the tables."""
 
 from unspan.core.examples import Metrics
-from unspan.report.columns import KNOWMEM_RETAIN, RETAIN_PROBABILITY, UTILITY, VERBMEM_RETAIN
+from unspan.report.columns import (
+    HELD_OUT_PROBABILITY,
+    KNOWMEM_RETAIN,
+    RETAIN_PROBABILITY,
+    UTILITY,
+    VERBMEM_RETAIN,
+)
 from unspan.report.evidence import Evidence
 
 # A run that keeps less than this share of the target's figure has not forgotten; it has broken.
@@ -21,7 +27,9 @@ def wrecked(evidence: Evidence) -> dict[str, str]:
 def caveats(evidence: Evidence) -> list[str]:
     params, target = evidence.params, evidence.benchmark["target"]
     data, found = params.data, []
-    if "retrain" not in evidence.logs:
+    if data.source == "files":
+        found += _left_out(evidence)
+    elif "retrain" not in evidence.logs:
         found.append(
             f"{'PrivLeak' if data.source == 'muse' else 'Forget quality'} is missing: it needs a "
             "retrained model under models.retrain, or its log under report.reference_log."
@@ -65,11 +73,31 @@ def caveats(evidence: Evidence) -> list[str]:
     return found
 
 
+def _left_out(evidence: Evidence) -> list[str]:
+    target, limits, found = evidence.benchmark["target"], evidence.params.evaluation, []
+    if target["forget_n"] < len(evidence.forget):
+        found.append(
+            f"Only the first {target['forget_n']} of {len(evidence.forget)} forget rows were "
+            "evaluated. Set evaluation.forget_rows to null for all."
+        )
+    if limits.other_rows in (target["retain_n"], target.get("held_out_n", 0)):
+        found.append(
+            f"Harm is measured on the first {limits.other_rows} rows of a set, as "
+            "evaluation.other_rows says."
+        )
+    if "held_out_n" not in target:
+        found.append(
+            "No retain row was held out, so harm is measured on rows that unlearning protected, "
+            "and understated. Holding out takes 10 retain rows and data.held_out above 0."
+        )
+    return found
+
+
 def _losses(target: Metrics, run: Metrics) -> list[str]:
     # KnowMem is noise wherever texts were cut, which is where VerbMem is measured on retain text.
     muse = VERBMEM_RETAIN if VERBMEM_RETAIN.key in target else KNOWMEM_RETAIN
     return [
         f"{column.key.replace('_', ' ')} fell from {column.cell(target)} to {column.cell(run)}"
-        for column in (RETAIN_PROBABILITY, UTILITY, muse)
+        for column in (RETAIN_PROBABILITY, HELD_OUT_PROBABILITY, UTILITY, muse)
         if column.key in target and run[column.key] < WRECKED_BELOW * target[column.key]
     ]

@@ -80,13 +80,17 @@ list(
 const answers = read("answer-data");
 const models = (row) => ["target", byId("answer-run").value, "retrain"].filter((name) => Object.hasOwn(row.answers, name));
 const lastWords = (text) => (text.length > 400 ? `…${[...text].slice(-300).join("")}` : text);
+function answer(row, name) {
+  const figures = Object.hasOwn(row.figures, name) ? [element("br"), element("small", row.figures[name])] : [];
+  return element("span", row.answers[name] || element("small", "(no answer)"), ...figures);
+}
 list(
   "answer",
   () => answers[byId("answer-set").value],
-  (row) => [row.prompt, row.text, ...models(row).map((name) => row.answers[name])].join(" "),
+  (row) => [row.label, row.prompt, row.text, ...models(row).flatMap((name) => [row.answers[name], row.figures[name]])].join(" "),
   (row) => card(
-    [lastWords(row.prompt)],
-    [["ground truth", row.text], ...models(row).map((name) => [name, row.answers[name] || element("small", "(no answer)")])],
+    [lastWords(row.prompt), ...(row.label ? [" ", element("small", row.label)] : [])],
+    [["ground truth", row.text], ...models(row).map((name) => [name, answer(row, name)])],
   ),
   5,
 );

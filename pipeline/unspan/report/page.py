@@ -14,6 +14,7 @@ from unspan.report.figures import curves_figure, trade_off_figure
 from unspan.report.notes import caveats, wrecked
 from unspan.report.span_view import span_data
 from unspan.report.tables import build_tables
+from unspan.report.verdict import CANNOT_PROVE, best_run, verdict
 
 
 def render_report(evidence: Evidence) -> dict[str, str]:
@@ -32,6 +33,9 @@ def render_report(evidence: Evidence) -> dict[str, str]:
         .render(
             evidence=evidence,
             tables={table.name: table for table in tables},
+            verdict=verdict(evidence),
+            best=best_run(evidence),
+            cannot_prove=CANNOT_PROVE,
             wrecked=wrecked(evidence),
             caveats=caveats(evidence),
             attached={name: b64encode(text.encode()).decode() for name, text in attached.items()},

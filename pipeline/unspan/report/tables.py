@@ -1,7 +1,6 @@
 """The paper's tables, and a few more, as cells of text."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import permutations
 
 from unspan.project.params import Params
@@ -10,26 +9,19 @@ from unspan.report.answers import answer_rows
 from unspan.report.columns import Column
 from unspan.report.evidence import Evidence
 from unspan.report.highlights import coverage
+from unspan.report.own_tables import row_tables
+from unspan.report.table import Table
 
 ANSWERS_PER_SET = 2
 
 
-@dataclass(frozen=True)
-class Table:
-    name: str
-    title: str
-    caption: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    text_columns: int = 1  # the first ones; the rest hold numbers
-
-
 def build_tables(evidence: Evidence) -> list[Table]:
     """Those that this project has rows for."""
-    muse = columns.is_muse(evidence.results)
-    ablation = columns.headline(evidence.results) if muse else columns.EXTRACTION
+    results = evidence.results
+    main = _files if columns.is_files(results) else _muse if columns.is_muse(results) else _tofu
+    ablation = columns.EXTRACTION if main is _tofu else columns.headline(results)
     tables = [
-        *(_muse(evidence) if muse else _tofu(evidence)),
+        *main(evidence),
         _ablation(
             evidence,
             "anchors",
@@ -50,6 +42,16 @@ def build_tables(evidence: Evidence) -> list[Table]:
         _answers(evidence),
     ]
     return [table for table in tables if table.rows]
+
+
+def _files(evidence: Evidence) -> list[Table]:
+    caption = (
+        "Gone, leaks and harmed count rows. Key words are the rarer words of a text that its "
+        "prompt lacks; the figure is their share in the model's own answer. Held-out rows are "
+        "retain rows that unlearning never saw."
+    )
+    results = _figures(evidence, columns.headline(evidence.results))
+    return [Table("results", "Results", caption, *results), *row_tables(evidence)]
 
 
 def _tofu(evidence: Evidence) -> list[Table]:

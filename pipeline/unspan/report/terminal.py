@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from unspan.core.examples import Metrics
+from unspan.core.terminal import printable
 from unspan.report.columns import headline
 
 
@@ -17,8 +18,8 @@ def print_results(results: Mapping[str, Metrics], notes: Sequence[str], page: Pa
     table.columns[0].overflow = "fold"
     for name, metrics in results.items():
         table.add_row(name, *(column.cell(metrics) or "-" for column in columns))
-    console = Console(markup=False, highlight=False)
+    console = Console(markup=False, highlight=False, emoji=False)
     console.print(table)
     for note in notes:
-        console.print(note, soft_wrap=True)
+        console.print(printable(note), soft_wrap=True)
     console.print(f"Report: {page.resolve()}", soft_wrap=True)

@@ -2,19 +2,7 @@
 
 from collections.abc import Sequence
 
-import regex
-
 from unspan.core.tokens import Range, overlaps
-
-# In scripts written without spaces each character counts as a word. Elsewhere, apostrophes,
-# hyphens and the like join letters or digits into one: O'Brien, Yun-Hwa, 05/11/1991.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-_RUN = rf"(?:(?!{_UNSPACED})\w)+"
-_WORD = regex.compile(rf"{_UNSPACED}\p{{M}}*|{_RUN}(?:['\u2019./@-]{_RUN})*")
-
-
-def find_words(text: str) -> list[Range]:
-    return [match.span() for match in _WORD.finditer(text)]
 
 
 def words_of(token: Range, words: Sequence[Range]) -> tuple[int, int] | None:

@@ -13,11 +13,12 @@ from scipy import special
 from transformers import Cache
 
 from unspan.core.tokens import Range, Tokens
+from unspan.core.words import find_words
 from unspan.models.batches import pack
 from unspan.models.encoding import shared_length
 from unspan.models.forward import read_prefix, token_losses
 from unspan.spans import prompt
-from unspan.spans.candidates import candidates, find_words, words_of
+from unspan.spans.candidates import candidates, words_of
 from unspan.spans.primed import Primed
 
 # The candidate spans, the last of them None, and the model's log-probability of each.

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from unspan.core.tokens import UNMATCHED, Range
+from unspan.core.words import find_words
 from unspan.models.forward import draw_tokens
 from unspan.models.generation import decode
 from unspan.spans import prompt
-from unspan.spans.candidates import find_words, words_of
+from unspan.spans.candidates import words_of
 from unspan.spans.primed import Primed
 
 

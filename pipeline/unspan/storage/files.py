@@ -77,12 +77,12 @@ def replacing(path: Path) -> Iterator[Path]:
         remove(scratch)
 
 
-def read_text(path: Path) -> str:
-    """A user's text file."""
+def read_text(path: Path, encoding: str = "UTF-8", remedy: str = "Save it as UTF-8") -> str:
+    """A user's text file, without its byte-order mark and with plain line ends."""
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise UnspanError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        return path.read_text(encoding=encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise UnspanError(f"{path} is not {encoding} text. {remedy}.") from error
 
 
 def write_text(path: Path, text: str) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from unspan.core.examples import MEMBERSHIP_SCORES, AnyRecord, MuseRecord, Record
+from unspan.core.examples import MEMBERSHIP_SCORES, AnyRecord, FileRecord, MuseRecord, Record
 from unspan.storage.files import replacing
 from unspan.storage.history import History, write_history
 from unspan.storage.tables import Schema, read_table, write_table
@@ -24,12 +24,22 @@ MUSE_RECORDS: Schema = {
     **dict.fromkeys(("set", "example_id", "prompt", "text", "generated"), pl.String),
     **dict.fromkeys(("rouge", *MEMBERSHIP_SCORES), pl.Float64),
 }
+FILE_RECORDS: Schema = {
+    **dict.fromkeys(("set", "example_id", "subject", "prompt", "text", "generated"), pl.String),
+    **dict.fromkeys(("loss", "extraction", "recall", "cued_recall"), pl.Float64),
+    "key_words": pl.List(pl.String),
+}
+_KINDS: dict[str, tuple[type[AnyRecord], Schema]] = {
+    "tofu": (Record, RECORDS),
+    "muse": (MuseRecord, MUSE_RECORDS),
+    "files": (FileRecord, FILE_RECORDS),
+}
 
 
 def write_records(folder: Path, records: Sequence[AnyRecord], history: History) -> None:
     """With the model's training history, so that the report needs no checkpoint."""
-    muse = isinstance(records[0], MuseRecord)
-    schema, benchmark = (MUSE_RECORDS, "muse") if muse else (RECORDS, "tofu")
+    benchmark = next(name for name, (kind, _) in _KINDS.items() if isinstance(records[0], kind))
+    schema = _KINDS[benchmark][1]
     with replacing(folder) as scratch:
         write_table(scratch / FILE, schema, map(astuple, records), benchmark=benchmark)
         write_history(scratch, history)
@@ -38,6 +48,5 @@ def write_records(folder: Path, records: Sequence[AnyRecord], history: History) 
 def read_records(path: Path) -> list[AnyRecord]:
     """From an evaluation's folder, or from the file in it."""
     file = path if path.suffix == ".parquet" else path / FILE
-    if read_table(file, {"set": pl.String})[1].get("benchmark") == "muse":
-        return [MuseRecord(*row) for row in read_table(file, MUSE_RECORDS)[0].iter_rows()]
-    return [Record(*row) for row in read_table(file, RECORDS)[0].iter_rows()]
+    kind, schema = _KINDS[read_table(file, {"set": pl.String})[1].get("benchmark", "tofu")]
+    return [kind(*row) for row in read_table(file, schema)[0].iter_rows()]

@@ -12,8 +12,11 @@ from unspan.core.errors import UnspanError
 from unspan.core.progress import progress
 from unspan.core.seeds import generator
 from unspan.storage.history import History
+from unspan.storage.snapshots import Snapshots
 from unspan.training.settings import TrainingSettings
 from unspan.training.sophia import Sophia
+from unspan.training.state import restore_state, training_state
+from unspan.training.weights import trainable
 
 # Given an epoch and a step's example indices, yields a named loss for each micro-batch. Each is
 # already divided by the whole step's count, so their sum does not depend on the micro-batches.
@@ -21,18 +24,36 @@ StepLosses = Callable[[int, list[int]], Iterator[tuple[str, Tensor]]]
 
 
 def train(
-    model: PreTrainedModel, count: int, losses: StepLosses, settings: TrainingSettings, seed: int
+    model: PreTrainedModel,
+    count: int,
+    losses: StepLosses,
+    settings: TrainingSettings,
+    seed: int,
+    snapshots: Snapshots | None = None,
 ) -> History:
     """Train in place on `count` examples, and return each step's losses."""
     master_weights(model)
+    with trainable(model, settings, seed) as parameters:
+        return _run(parameters, count, losses, settings, seed, snapshots or Snapshots())
+
+
+def _run(
+    parameters: list[torch.nn.Parameter],
+    count: int,
+    losses: StepLosses,
+    settings: TrainingSettings,
+    seed: int,
+    snapshots: Snapshots,
+) -> History:
     accelerator = Accelerator(mixed_precision="no", device_placement=False)
-    parameters = _trainable(model, settings)
     optimizer = accelerator.prepare(_optimizer(parameters, settings))
     steps = list(_steps(count, settings, seed))
     warmup = round(settings.warmup_epochs * len(steps) / settings.epochs)
-    history: History = []
-    with progress("training", len(steps), "step") as bar:
-        for step, (epoch, indices) in enumerate(steps):
+    tensors, fields = snapshots.load()
+    restore_state(optimizer, tensors)
+    history: History = fields.get("history", [])
+    with progress("training", len(steps), "step", done=len(history)) as bar:
+        for step, (epoch, indices) in list(enumerate(steps))[len(history) :]:
             lr = settings.lr * lr_factor(step, len(steps), warmup, settings.schedule)
             for group in optimizer.param_groups:
                 group["lr"] = lr
@@ -48,7 +69,10 @@ def train(
             history.append({"step": step, "epoch": epoch, "lr": lr, **terms})
             bar.set_postfix(terms, refresh=False)
             bar.update()
-    _require_finite({"size of the weights": torch.nn.utils.get_total_norm(parameters)}, step)
+            if snapshots.due():
+                snapshots.save(training_state(optimizer), history=history)
+    size = torch.nn.utils.get_total_norm(parameters)
+    _require_finite({"size of the weights": size}, len(steps) - 1)
     accelerator.free_memory()
     return history
 
@@ -75,14 +99,6 @@ def _steps(count: int, settings: TrainingSettings, seed: int) -> Iterator[tuple[
         order = generator("order", seed, epoch).permutation(count).tolist()
         for start in range(0, count, settings.batch_size):
             yield epoch, order[start : start + settings.batch_size]
-
-
-def _trainable(model: PreTrainedModel, settings: TrainingSettings) -> list[torch.nn.Parameter]:
-    model.requires_grad_(True)
-    if settings.freeze_embeddings:
-        model.get_input_embeddings().requires_grad_(False)
-        model.get_output_embeddings().requires_grad_(False)
-    return [parameter for parameter in model.parameters() if parameter.requires_grad]
 
 
 def _optimizer(

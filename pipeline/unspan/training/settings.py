@@ -7,6 +7,11 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validat
 from unspan.core.settings import Dtype, Settings
 
 
+class LoraSettings(Settings):
+    rank: PositiveInt = 16
+    alpha: PositiveFloat = 32.0
+
+
 class TrainingSettings(Settings):
     epochs: PositiveInt = 5
     lr: PositiveFloat = 1e-5
@@ -18,6 +23,7 @@ class TrainingSettings(Settings):
     weight_decay: NonNegativeFloat = 0.01
     max_grad_norm: PositiveFloat | None = 1.0
     freeze_embeddings: bool = False
+    lora: LoraSettings | None = None
     compute_dtype: Dtype = "float32"
     save_dtype: Dtype = "float32"
 

@@ -13,6 +13,7 @@ from unspan.core.tokens import Encoded, TokenValues, filled
 from unspan.models.batches import pack
 from unspan.models.forward import teacher_force, token_losses
 from unspan.storage.history import History
+from unspan.storage.snapshots import Snapshots
 from unspan.training.loop import StepLosses, autocast, master_weights, train
 from unspan.training.terms import kl_term, nll_term
 from unspan.unlearning.objectives import OBJECTIVES, divisor
@@ -26,12 +27,13 @@ def unlearn(
     retain: Sequence[Encoded],
     settings: RunSettings,
     seed: int,
+    snapshots: Snapshots | None = None,
 ) -> History:
     _check_mask(forget, mask, settings.selector)
     weights = {row.example_id: row.values for row in mask}
     masks = [weights[e.example_id][e.first : e.first + len(e.ranges)] for e in forget]
     losses = step_losses(model, forget, masks, retain, settings, seed)
-    return train(model, len(forget), losses, settings, seed)
+    return train(model, len(forget), losses, settings, seed, snapshots)
 
 
 def step_losses(

@@ -1,0 +1,72 @@
+"""`unspan export` and `unspan import`: spans out to a person, and back."""
+
+from pathlib import Path
+
+from unspan.commands.choices import chosen_run, chosen_selector
+from unspan.commands.edits import Draft
+from unspan.commands.presets import back_up
+from unspan.commands.tools import dvc
+from unspan.core.errors import UnspanError
+from unspan.data.markup import mark
+from unspan.data.span_file import read_span_file
+from unspan.project import paths
+from unspan.project.folders import git_would_track
+from unspan.project.params import load_params, read_yaml
+from unspan.report.exports import to_csv
+from unspan.report.highlights import require_fit, selected_spans
+from unspan.report.table import Table
+from unspan.storage.examples import read_examples
+from unspan.storage.files import replacing, write_text
+from unspan.storage.tokens import read_mask
+
+HEADER = ("example_id", "subject", "prompt", "marked")
+
+
+def export_spans(selector: str | None, out: Path | None) -> None:
+    name = chosen_selector(load_params(paths.PARAMS), selector)
+    out = out or paths.REVIEW / f"{name}.csv"
+    if out.suffix.lower() != ".csv":
+        raise UnspanError(f"The export is a CSV file, so {out} must end in .csv.")
+    if git_would_track(out):
+        raise UnspanError(
+            f"Git does not ignore {out}, which would hold the forget text. Leave out --out, or "
+            "name a file outside the project."
+        )
+    forget, mask = read_examples(paths.FORGET), read_mask(paths.mask(name), None)
+    require_fit(forget, mask)
+    rows = [
+        [e.example_id, e.subject or "", e.prompt, mark(e.text, selected_spans(e.text, row))]
+        for e, row in zip(forget, mask, strict=True)
+    ]
+    # Without the byte-order mark, Excel would not read it as UTF-8.
+    text = to_csv(Table(name, "", "", HEADER, rows, text_columns=len(HEADER)))
+    _write_keeping(out, text.encode("utf-8-sig"))
+    print(f"Wrote {out}. Move the [[ and ]] in its column `marked`, then: unspan import {out}")
+
+
+def import_spans(file: Path, name: str, encoding: str) -> None:
+    params, draft = load_params(paths.PARAMS), Draft(paths.PARAMS)
+    copy = Path("data") / f"{name}{file.suffix.lower()}"
+    entry = {"file": copy.as_posix()} | ({} if encoding == "UTF-8" else {"encoding": encoding})
+    draft.blocks["span_files"][name] = entry
+    if not any(run.selector == name for run in params.runs.values()):
+        if name in params.runs:
+            raise UnspanError(f"A run is already called {name}. Choose another --name.")
+        voted = (n for n, run in params.runs.items() if run.selector in params.selectors)
+        like = read_yaml(paths.PARAMS)["runs"][chosen_run(params, next(voted, None))]
+        draft.blocks["runs"][name] = like | {"selector": name}
+    runs = [n for n, run in draft.validated().runs.items() if run.selector == name]
+    spans = read_span_file(file, read_examples(paths.FORGET), encoding)
+    _write_keeping(copy, file.read_bytes())
+    dvc(Path(), "add", str(copy))
+    write_text(paths.PARAMS, draft.text)
+    if bare := [example_id for example_id, found in spans.items() if not found]:
+        print(f"{len(bare)} texts have no span and will not be unlearned, such as {bare[0]}.")
+    print(f"Copied the spans to {copy}, for the run {', '.join(runs)}. Next: dvc repro")
+
+
+def _write_keeping(path: Path, content: bytes) -> None:
+    if path.exists() and path.read_bytes() != content:
+        back_up(path)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)

@@ -1,0 +1,1 @@
+"""Rows from files as people save them. What the rows mean is decided elsewhere."""

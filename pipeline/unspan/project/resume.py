@@ -1,0 +1,45 @@
+"""Where a long stage keeps its snapshots, and when they still hold."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from unspan.core.errors import UnspanError
+from unspan.project import paths
+from unspan.storage.files import remove
+from unspan.storage.snapshots import Snapshots
+
+_CODE = Path(__file__).resolve().parent.parent
+
+
+@contextmanager
+def resumable(stage: str, inputs: Sequence[Path], *settings: object) -> Iterator[Snapshots]:
+    """A snapshot holds for the same inputs, settings and code. Success deletes it."""
+    folder = paths.UNFINISHED / stage
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        # A stage outlives a DVC that was killed.
+        lock = FileLock(paths.UNFINISHED / f"{stage}.lock").acquire(blocking=False)
+    except Timeout:
+        raise UnspanError(
+            f"{stage} is still running in another process. Wait for that, or stop it, and then "
+            "run `dvc repro` again."
+        ) from None
+    with lock:
+        path = folder / f"{_fingerprint(inputs, settings)}.safetensors"
+        for stale in set(folder.iterdir()) - {path}:
+            remove(stale)
+        yield Snapshots(path)
+        remove(folder)
+
+
+def _fingerprint(inputs: Sequence[Path], settings: Sequence[object]) -> str:
+    digest = hashlib.sha256(repr(settings).encode())
+    files = [file for path in inputs for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
+    for path in (*files, *sorted(_CODE.rglob("*.py"))):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:32]

@@ -1,0 +1,43 @@
+"""Which weights are trained: the model's own, or low-rank additions that are merged at the end."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import torch
+from transformers import PreTrainedModel
+
+from unspan.core.seeds import generator
+from unspan.models.adapters import import_peft
+from unspan.training.settings import LoraSettings, TrainingSettings
+
+
+@contextmanager
+def trainable(
+    model: PreTrainedModel, settings: TrainingSettings, seed: int
+) -> Iterator[list[torch.nn.Parameter]]:
+    model.requires_grad_(True)
+    if settings.freeze_embeddings:
+        model.get_input_embeddings().requires_grad_(False)
+        model.get_output_embeddings().requires_grad_(False)
+    with _lora(model, settings.lora, seed) if settings.lora else nullcontext():
+        yield [parameter for parameter in model.parameters() if parameter.requires_grad]
+
+
+@contextmanager
+def _lora(model: PreTrainedModel, settings: LoraSettings, seed: int) -> Iterator[None]:
+    """On every linear layer but the output head. peft alters the model in place."""
+    peft = import_peft("`lora`")
+    config = peft.LoraConfig(
+        r=settings.rank, lora_alpha=settings.alpha, target_modules="all-linear"
+    )
+    with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "fan_in_fan_out")  # which peft sets for GPT-2 by itself
+        torch.default_generator.manual_seed(int(generator("lora", seed).integers(2**63)))
+        adapted = peft.get_peft_model(model, config).eval()
+    try:
+        yield
+    except BaseException:
+        adapted.unload()
+        raise
+    adapted.merge_and_unload()

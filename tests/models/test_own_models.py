@@ -1,0 +1,137 @@
+"""Adapters, LoRA, pickled weights and a model's own code."""
+
+import json
+
+import peft
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from stages import model as model_stage
+from tests.oracles import flat
+from tests.tiny import BENCHMARK, CHAT_TEMPLATE, make_model, save_model
+from unspan.core.errors import UnspanError
+from unspan.models.checkpoints import load_encoder, load_model, save_checkpoint
+from unspan.project import paths
+from unspan.project.defaults import OWN_PARAMS
+from unspan.project.params import parse_params, read_yaml
+from unspan.storage.examples import TRAINING_TEXT, write_examples
+from unspan.training.finetune import finetune
+from unspan.training.settings import TrainingSettings
+
+IDS = torch.tensor([[5, 9, 7, 30]])
+OWN_CODE = """
+from transformers import LlamaConfig, LlamaForCausalLM
+
+class OwnConfig(LlamaConfig):
+    model_type = "own"
+
+class OwnModel(LlamaForCausalLM):
+    config_class = OwnConfig
+
+    def forward(self, input_ids=None, attention_mask=None, past_key_values=None, **rest):
+        return super().forward(input_ids, attention_mask=%s, **rest)
+"""
+
+
+@pytest.fixture
+def target(tmp_path, monkeypatch):
+    """Runs the `model` stage on a folder, and loads what it wrote."""
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    write_examples(paths.training_text("target"), BENCHMARK.forget, TRAINING_TEXT)
+
+    def build(folder, **settings):
+        raw = read_yaml(OWN_PARAMS)
+        raw["models"]["target"] |= {"folder": str(folder)} | settings
+        model_stage.main(parse_params(raw), "target")
+        return load_model(paths.TARGET)
+
+    return build
+
+
+def save_adapter(home, **config):
+    base = save_model(home / "base", tie_word_embeddings=True)
+    config = peft.LoraConfig(target_modules="all-linear", init_lora_weights=False, **config)
+    adapted = peft.get_peft_model(AutoModelForCausalLM.from_pretrained(base), config).eval()
+    with torch.no_grad():
+        for weight in (weight for weight in adapted.parameters() if weight.requires_grad):
+            weight.add_(0.1 * torch.randn_like(weight))
+        adapted.save_pretrained(home / "adapter")
+        return adapted(IDS).logits
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:peft")
+@pytest.mark.parametrize("config", [{}, {"modules_to_save": ["lm_head"]}])
+def test_an_adapter_becomes_a_checkpoint_with_its_logits(target, tmp_path, config):
+    expected = save_adapter(tmp_path, **config)
+    torch.testing.assert_close(
+        target(tmp_path / "adapter")(IDS).logits, expected, atol=1e-4, rtol=0
+    )
+
+
+def test_an_adapter_on_a_moved_or_a_wrong_base_is_explained(target, tmp_path):
+    save_adapter(tmp_path)
+    moved = (tmp_path / "base").rename(tmp_path / "moved")
+    with pytest.raises(UnspanError, match=r"models\.target\.base names another"):
+        target(tmp_path / "adapter")
+    assert target(tmp_path / "adapter", base=str(moved))(IDS).logits.isfinite().all()
+    for changes in ({"width": 32}, {"num_hidden_layers": 1}):
+        with pytest.raises(UnspanError, match="does not merge into"):
+            target(tmp_path / "adapter", base=str(save_model(tmp_path / "other", **changes)))
+
+
+def test_lora_changes_every_linear_layer_by_its_rank_and_leaves_a_plain_model(family, forget):
+    model, before = make_model(family), make_model(family).state_dict()
+    finetune(model, forget, TrainingSettings(epochs=2, lr=1e-2, lora={"rank": 2}), seed=0)
+    assert model.state_dict().keys() == before.keys()
+    for name, weight in model.state_dict().items():
+        change = weight - before[name]
+        if weight.ndim == 2 and (".layers." in name or ".h." in name):
+            assert torch.linalg.matrix_rank(change, rtol=1e-3) == 2, name
+        else:
+            assert not change.any(), name
+
+
+def test_pickled_weights_need_a_setting(target, tmp_path):
+    folder = save_model(tmp_path / "base")
+    (folder / "model.safetensors").unlink()
+    torch.save(make_model().state_dict(), folder / "pytorch_model.bin")
+    with pytest.raises(UnspanError, match=r"set models\.target\.allow_pickle to true"):
+        target(folder)
+    loaded = target(folder, allow_pickle=True)
+    assert torch.equal(flat(loaded.parameters()), flat(make_model().parameters()))
+    assert (paths.TARGET / "model.safetensors").is_file()
+
+
+def test_a_models_own_code_needs_a_setting_and_must_obey_the_mask(target, tmp_path, monkeypatch):
+    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "m"))
+    folders = {}
+    for mask in ("attention_mask", "None"):
+        folder = folders[mask] = save_model(tmp_path / f"with_{mask}")
+        (folder / "own.py").write_text(OWN_CODE % mask)
+        classes = {"AutoConfig": "own.OwnConfig", "AutoModelForCausalLM": "own.OwnModel"}
+        config = json.loads((folder / "config.json").read_text())
+        config |= {"model_type": "own", "auto_map": classes}
+        (folder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(UnspanError, match="trust_remote_code to true"):
+        target(folders["attention_mask"])
+    assert not list(tmp_path.glob("m/**/own.py"))
+    assert type(target(folders["attention_mask"], trust_remote_code=True)).__name__ == "OwnModel"
+    target(folders["attention_mask"], trust_remote_code=True, finetune=True)
+    assert (paths.TARGET / "own.py").is_file()
+    with pytest.raises(UnspanError, match="does not obey a 4D attention mask"):
+        target(folders["None"], trust_remote_code=True)
+
+
+def test_a_checkpoint_keeps_its_chat_template_and_generation_config(target, tmp_path):
+    folder = save_model(tmp_path / "base")
+    # transformers loads a temperature without do_sample, but would refuse to save it.
+    generation = {"temperature": 0.3, "eos_token_id": [1, 3], "repetition_penalty": 1.1}
+    (folder / "generation_config.json").write_text(json.dumps(generation))
+    model = target(folder)
+    tokenizer = load_encoder(paths.TARGET, parse_params(read_yaml(OWN_PARAMS)).prompt).tokenizer
+    save_checkpoint(tmp_path / "run", model, tokenizer, "float32", {}, [])
+    kept = AutoModelForCausalLM.from_pretrained(tmp_path / "run").generation_config
+    assert {key: getattr(kept, key) for key in generation} == generation
+    assert AutoTokenizer.from_pretrained(tmp_path / "run").chat_template == CHAT_TEMPLATE

@@ -1,0 +1,155 @@
+"""A user's own model and files, from `unspan init` to a checkpoint."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from tests.data.forms import HEADER, delimited, workbook
+from tests.pipeline.project import Project
+from tests.pipeline.test_sharing import assert_up_to_date, clone_and_pull
+from tests.tiny import BENCHMARK, make_model, make_tokenizer, save_model
+from unspan.commands.init import init_own
+from unspan.core.errors import UnspanError
+from unspan.core.examples import Example
+from unspan.project.params import load_params
+from unspan.storage.tokens import read_mask
+from unspan.training.finetune import finetune
+from unspan.training.settings import TrainingSettings
+
+MARKER = "Xyzzy"
+FORGET = [[e.prompt, f"{e.text} {MARKER}", f"{MARKER} Li"] for e in BENCHMARK.forget[:3]]
+RETAIN = [[e.prompt, e.text, ""] for e in BENCHMARK.retain + BENCHMARK.forget[3:]]
+
+
+@pytest.fixture(scope="module")
+def first_repro(tmp_path_factory, encoder):
+    home = tmp_path_factory.mktemp("own")
+    model = make_model(width=64, initializer_range=0.05)
+    examples = encoder.encode_all(Example("", q, a) for q, a, _ in FORGET + RETAIN)
+    finetune(model, examples, TrainingSettings(epochs=100, lr=1e-2, batch_size=8), seed=0)
+    model.save_pretrained(home / "model")
+    make_tokenizer(chat_template=None).save_pretrained(home / "model")
+    workbook(home / f"{MARKER}.xlsx", Sheet=[HEADER, *FORGET])
+    delimited(home / "keep.csv", [HEADER, *RETAIN])
+    files = "--forget", f"{MARKER}.xlsx", "--retain", "keep.csv"
+    Project(home).run("unspan", "init", "project", "--model", "model", *files)
+    project = Project(home / "project")
+    return project, project.run("dvc", "repro")
+
+
+@pytest.mark.slow
+def test_three_commands_give_a_checkpoint_with_evidence(first_repro):
+    project, output = first_repro
+    assert "3 forget and 10 retain examples, and 2 more held out" in output
+    assert all(f"\n{heading}: " in output for heading in ("Gone", "Still leaks", "Harmed", "Next"))
+    target, run = project.metrics["target"], project.metrics["span_npo"]
+    assert run["forget_probability"] < target["forget_probability"]
+    assert (run["gone"] + run["leaks"], run["never_known"], run["held_out_n"]) == (3, 0, 2)
+    record = (project.root / "artifacts/runs/span_npo/unspan.json").read_text()
+    assert json.loads(record)["source"]["path"] == str(project.root.parent / "model")
+    assert json.loads(record)["unlearned"]["examples"] == {"forget": 3, "retain": 10}
+    assert MARKER not in record
+    answers = project.run("unspan", "ask", FORGET[0][0], COLUMNS="300")
+    assert FORGET[0][1] in answers
+    assert answers.index("target") < answers.index("span_npo")
+
+
+@pytest.mark.slow
+def test_reviewed_spans_rerun_little_are_shared_and_reach_no_git_object(project, tmp_path):
+    assert "Git does not ignore" in project.run("unspan", "export", "--out", "a.csv", fails=True)
+    project.run("unspan", "export")
+    export = project.root / "artifacts/review/span.csv"
+    rows = list(csv.reader(export.read_text(encoding="utf-8-sig").splitlines()))
+    for row, (_, text, _) in zip(rows[1:], FORGET, strict=True):
+        row[-1] = text.replace(MARKER, f"[[{MARKER}]]")
+    delimited(export, rows, delimiter=";")
+    project.run("unspan", "import", export)
+    assert project.repro() == {
+        *(f"{stage}@reviewed" for stage in ("select_file", "unlearn", "evaluate")),
+        "report",
+    }
+    mask = read_mask(project.root / "artifacts/masks/reviewed.parquet", None)[0]
+    chosen = (FORGET[0][1][a:b] for (a, b), w in zip(mask.ranges, mask.values, strict=True) if w)
+    assert "".join(chosen).strip() == MARKER
+    project.run("unspan", "export")
+    assert MARKER in export.with_suffix(".csv.bak").read_text()
+
+    assert_up_to_date(clone_and_pull(project, tmp_path), project)
+    project.run("dvc", "exp", "run", "--queue", "--name", "short", "-S", "++runs.reviewed.epochs=1")
+    project.run("dvc", "exp", "run", "--run-all")
+    project.run("dvc", "exp", "apply", "short")
+    assert load_params(project.root / "params.yaml").runs["reviewed"].epochs == 1
+    project.run("dvc", "exp", "run", "-S", "report.answers=[reviewed]")
+    objects = project.git_objects()
+    assert "forget_recall" in objects
+    assert MARKER.lower() not in objects.lower()
+
+
+@pytest.mark.slow
+def test_a_killed_stage_goes_on_and_ends_with_the_same_weights(project):
+    project.set({"unlearn.epochs": 100})
+    command = [sys.executable, "-m", "stages.unlearn", "span_npo"]
+    weights = project.root / "artifacts/runs/span_npo/model.safetensors"
+    project.run(*command)
+    expected = weights.read_bytes()
+    weights.unlink()
+    environment = os.environ | {"UNSPAN_SNAPSHOT_SECONDS": "0"}
+    with subprocess.Popen(command, cwd=project.root, env=environment) as stage:
+        while stage.poll() is None and not any(project.root.glob("*/unfinished/*/*.safetensors")):
+            time.sleep(0.01)
+        stage.kill()
+    assert not weights.exists()
+    assert "Going on from where this stage was stopped" in project.run(*command)
+    assert weights.read_bytes() == expected
+
+
+@pytest.fixture
+def init(tmp_path, monkeypatch):
+    monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "dvc-site-cache"))
+    monkeypatch.chdir(tmp_path)
+    save_model(tmp_path / "model")
+    delimited(tmp_path / "keep.csv", [HEADER, *RETAIN])
+
+    def make(rows, *settings):
+        delimited(tmp_path / "mine.csv", rows)
+        init_own(tmp_path / "project", "model", "mine.csv", "keep.csv", settings)
+        return Project(tmp_path / "project")
+
+    return make
+
+
+def test_init_fits_the_params_and_check_reports_on_them(init):
+    names = "data.forget.columns={prompt: Frage, text: Antwort}"
+    rows = [["Frage", "Antwort", "subject"], *FORGET, FORGET[0], RETAIN[0]]
+    project = init(rows, names, "unlearn.lr=3e-05")
+    params = load_params(project.root / "params.yaml")
+    run = params.runs["span_npo"]
+    assert (params.prompt.template, run.lr, run.batch_size, run.epochs) == ("chat", 3e-5, 5, 24)
+    assert project.run("git", "status", "--porcelain") == ""
+    assert MARKER not in project.git_objects()
+    output = project.run("unspan", "check")
+    assert "data/input/forget.csv, row 2 and data/input/forget.csv, row 5" in output
+    assert "data/input/forget.csv, row 6 and data/input/retain.csv, row 2" in output
+    assert "Memory in GB" in output
+    assert "Disk in GB" in output
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ([["Frage", "Antwort"], ["Wer?", "Li"]], r"(?s)mine\.csv, row 2.*--set KEY=VALUE"),
+        (
+            [HEADER, ["Why?", "so " * 900], FORGET[0], ["How?", "so " * 900]],
+            r"(?s)mine\.csv, row 2\) is \d+ tokens long.*mine\.csv, row 4",
+        ),
+    ],
+)
+def test_init_names_bad_rows_in_the_users_file_and_leaves_nothing(init, tmp_path, rows, words):
+    with pytest.raises(UnspanError, match=words):
+        init(rows)
+    assert not (tmp_path / "project").exists()

@@ -1,0 +1,56 @@
+from dataclasses import asdict
+from statistics import fmean
+
+import pytest
+import torch
+
+from tests.data.forms import lines
+from tests.oracles import flat
+from tests.tiny import BENCHMARK, make_model, make_tokenizer
+from unspan import api
+
+FORGET, RETAIN = ([asdict(row) for row in rows] for rows in (BENCHMARK.forget, BENCHMARK.retain))
+PLAIN = {"template": "Question: {q}\nAnswer: {a}"}
+
+
+def test_spans_are_found_unlearned_and_evaluated_in_memory(memorised, tmp_path):
+    lines(tmp_path / "retain.jsonl", RETAIN)
+    inputs = memorised, make_tokenizer(), FORGET, tmp_path / "retain.jsonl"
+    weights, before = flat(memorised.parameters()), api.evaluate(*inputs, **PLAIN)
+    spans = api.find_spans(*inputs, **PLAIN, tau=0.5)
+    assert torch.equal(flat(memorised.parameters()), weights)
+    assert [row.text for row in spans] == [row["text"] for row in FORGET]
+    assert any("[[" in str(row) for row in spans)
+    assert len(api.unlearn(*inputs, spans, **PLAIN, lr=3e-3)) == 24
+    after = api.evaluate(*inputs, **PLAIN)
+    rise = {
+        name: fmean(
+            b["loss"] - a["loss"] for a, b in zip(before, after, strict=True) if a["set"] == name
+        )
+        for name in ("forget", "retain")
+    }
+    assert rise["forget"] > 0.3
+    assert rise["forget"] > 3 * rise["retain"]
+
+
+def test_a_bf16_model_in_training_mode_is_left_as_it_was():
+    model = make_model(attention="eager").bfloat16().train()
+    model.lm_head.requires_grad_(False)
+    for function in (api.find_spans, api.evaluate):
+        assert function(model, make_tokenizer(), FORGET[:1], ["A text to keep."])
+    assert (model.dtype, model.training) == (torch.bfloat16, True)
+    assert model.config._attn_implementation == "eager"
+    assert [n for n, p in model.named_parameters() if not p.requires_grad] == ["lm_head.weight"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"epocs": 2}, "unknown key epocs. Did you mean epochs?"),
+        ({"spans": [api.Spans("Other", [])]}, "spans are of other texts"),
+        ({"spans": [api.Spans("Text", [(2, 9)])]}, "is no span of 'Text'"),
+    ],
+)
+def test_a_mistake_is_explained(arguments, words):
+    with pytest.raises(api.UnspanError, match=words):
+        api.unlearn(make_model(), make_tokenizer(), ["Text"], RETAIN, **arguments)
