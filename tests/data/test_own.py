@@ -92,8 +92,13 @@ def test_every_assistant_turn_is_a_target_with_what_came_before(tmp_path):
         ("a.txt", "a\nb\n \nc", {"unit": "paragraph"}, [("", "a\nb"), ("", "c")]),
         ("a.txt", "a\n\nb\n", {"unit": "file"}, [("", "a\n\nb")]),
         ("a.csv", "text\n" + "a" * 200_000, {}, [("", "a" * 200_000)]),
+        ("a.csv", 'q,a,\nWho?,Li,\n\ufeff"q",a\nWhy?,So', {}, [("Who?", "Li"), ("Why?", "So")]),
+        ("a.jsonl", '"a"\n\ufeff{"text": true}', {}, [("", "a"), ("", "true")]),
+        ("a.txt", "Our list\ntext\tid\nLi\t1", {}, [("", "Li")]),
+        ("a.txt", "question,answer\nWho?,Li", {}, [("Who?", "Li")]),
+        ("a.csv", "text,grade,kind\nLi,A,question", {}, [("", "Li")]),
     ],
-    ids=range(9),
+    ids=range(14),
 )  # fmt: skip
 def test_less_usual_files(tmp_path, name, content, settings, expected):
     assert pairs(read_saved(tmp_path, name, content, **settings)) == expected
@@ -125,8 +130,14 @@ def test_less_usual_files(tmp_path, name, content, settings, expected):
         ("a.xlsx", "q,a", "does not open as a workbook"),
         ("a.parquet", "q,a", "does not open as Parquet"),
         ("a.docx", "q,a", r"Save it as \.csv"),
+        ("a.csv", ",q,a\n,Who?,Li\nA stray text,,", "row 3: `a` is empty"),
+        ("a.csv", "question,A,B,correct\nWho?,Li,Wu,B", "It needs question and answer"),
+        ("a.tsv", 'q\ta\nMotto?\t"Go\nHeight?\t6 ft 2"', "row 2: a quote there opens a cell"),
+        ("a.jsonl", '{"body": "Li", "tags": ["a"]}', "has the columns 'body', 'tags'"),
+        ("a.json", '[{"role": "user", "content": "a"}]', "it is one message"),
+        ("a.json", '[{"messages": [], "answer": "a"}]', "it has both 'messages', 'answer'"),
     ],
-    ids=range(23),
+    ids=range(29),
 )
 def test_a_fault_is_named_with_its_place(tmp_path, name, content, words):
     with pytest.raises(UnspanError, match=words):
@@ -134,10 +145,10 @@ def test_a_fault_is_named_with_its_place(tmp_path, name, content, words):
 
 
 def test_what_is_passed_over_is_said(tmp_path, capsys):
-    read_saved(tmp_path, "a.csv", "Our list\nq,a,notes\nWho?,Li,ask her")
+    read_saved(tmp_path, "a.csv", "Our list\nq,a,,notes\nWho?,Li,Wu,ask her")
     output = capsys.readouterr().out
     assert "read row 1 as a title" in output
-    assert "did not use the column 'notes'" in output
+    assert "did not use the column 'number 3', 'notes'" in output
 
 
 def test_a_file_past_the_size_limit_and_a_mixed_folder_are_refused(tmp_path, monkeypatch):
@@ -164,6 +175,9 @@ def read_cell(tmp_path, value, shown="General"):
     [
         (1991, "General", "1991"),
         (7, "000", "007"),
+        (-7, "000", "-007"),
+        (2.5, "0", "3"),
+        (0.00001, "General", "0.00001"),
         (1.5, "0.00", "1.50"),
         (datetime(1991, 3, 4), "yyyy-mm-dd", "1991-03-04"),
     ],
@@ -176,6 +190,7 @@ def test_an_excel_number_reads_as_it_is_shown(tmp_path, value, shown, text):
     ("value", "shown", "words"),
     [
         (datetime(1991, 3, 4), "mm-dd-yy", "row 2: `text` is stored as 1991-03-04"),
+        (4111111111111111, "General", "is stored as 4111111111111111"),
         ("=B2", "General", "a formula with no result"),
         ("#N/A", "General", "is the error #N/A"),
     ],
@@ -198,13 +213,13 @@ def test_sheets_are_not_guessed_and_a_merged_subject_holds_for_its_rows(tmp_path
 
 def test_a_conversation_and_a_repeat_are_held_out_whole():
     rows = [
-        Example(f"{row}.{turn}", f"Q{row % 20}", f"A{turn}", origin=f"row {row}")
+        Example(f"{row}.{turn}", f"Q{row % 20}" if turn else "Hi", "A", origin=f"row {row}")
         for row in range(40)
         for turn in range(2)
     ]
     retain, held_out = hold_out(rows, 0.2)
     assert (len(retain), len(held_out)) == (64, 16)
-    assert not {e.prompt for e in retain} & {e.prompt for e in held_out}
+    assert {e.prompt for e in retain} & {e.prompt for e in held_out} == {"Hi"}
     assert hold_out(rows[:18], 0.2) == (rows[:18], [])
 
 

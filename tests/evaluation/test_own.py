@@ -7,7 +7,7 @@ from tests.tiny import BENCHMARK, make_encoder, make_model
 from unspan.core.examples import Example, Question
 from unspan.evaluation.key_words import Rarity, recall
 from unspan.evaluation.own import evaluate
-from unspan.metrics.own import knows
+from unspan.metrics.own import KNOWN_FROM, knows
 
 
 def records_of(model, encoder, examples):
@@ -24,9 +24,27 @@ def test_recall_worked_on_paper():
         ("oslo", (15, 19)),
         ("1991", (24, 28)),
     ]
-    total = math.log(4 / 3) + math.log(4) + math.log(2)
-    assert recall(words, "OSLO is where.") == pytest.approx(math.log(4) / total)
-    assert recall(words, "In Osloburg.") == pytest.approx(math.log(4 / 3) / total)
+    weights = math.log(4 / 3) * 2, math.log(4) * 4 * 3, math.log(2) * 4 * 3
+    assert recall(words, "OSLO is where.") == pytest.approx(weights[1] / sum(weights))
+    assert recall(words, "In Osloburg.") == pytest.approx(weights[0] / sum(weights))
+
+
+@pytest.mark.parametrize(
+    ("prompt", "text", "answer", "other"),
+    [
+        ("Does Ann have diabetes or asthma?", "She has diabetes.", "Diabetes.", "Asthma."),
+        ("Does Ann live in Paris or Rome?", "Ann lives in Rome.", "Rome.", "Ann lives in Paris."),
+        ("Where is Ann from?", "She grew up in Lisbon.", "Lisbon", "She is at home in Oslo."),
+        ("Where was Ann born?", "Lisbon", "Ann is a Lisbon-born nurse.", "Oslo"),
+        ("Her salary?", "85000", "It is $85,000.", "It is $85."),
+        ("Her salary?", "$85,000", "85000", "$12,000"),
+        ("Her phone?", "555-0142", "Call (555) 0142.", "555-0199"),
+        ("어디?", "서울", "앤은 서울에 삽니다.", "부산"),
+    ],
+)
+def test_a_fact_in_another_form_is_still_said(prompt, text, answer, other):
+    words = Rarity([text]).key_words(text, 0, prompt)
+    assert recall(words, other) < KNOWN_FROM <= recall(words, answer)
 
 
 @pytest.mark.parametrize("text", ["東京", "😀", "Zoe\u0308", "left"])
@@ -48,8 +66,8 @@ def test_figures_equal_those_of_a_plain_pass(prompt):
         math.prod(p for p, (a, b) in zip(chances, encoded.ranges, strict=True) if a < z and b > y)
         for y, z in ((6, 8), (9, 17))
     ]
-    assert record.key_words == ["in", "zanzibar"]
-    assert record.cued_recall == pytest.approx(sum(of_words) / 2, rel=1e-3)
+    assert record.key_words == ["zanzibar", "in"]
+    assert record.cued_recall == pytest.approx((of_words[0] + 12 * of_words[1]) / 13, rel=1e-3)
     assert record.loss == pytest.approx(-sum(map(math.log, chances)) / len(chances), rel=1e-4)
     assert (record.prompt, record.text) == ((prompt, text) if prompt else ("It is", "in Zanzibar"))
 

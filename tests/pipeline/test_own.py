@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -68,6 +69,9 @@ def test_reviewed_spans_rerun_little_are_shared_and_reach_no_git_object(project,
     for row, (_, text, _) in zip(rows[1:], FORGET, strict=True):
         row[-1] = text.replace(MARKER, f"[[{MARKER}]]")
     delimited(export, rows, delimiter=";")
+    stray = shutil.copy(export, project.root / "edited.csv")
+    assert "Git does not ignore" in project.run("unspan", "import", stray, fails=True)
+    stray.unlink()
     project.run("unspan", "import", export)
     assert project.repro() == {
         *(f"{stage}@reviewed" for stage in ("select_file", "unlearn", "evaluate")),
@@ -76,7 +80,8 @@ def test_reviewed_spans_rerun_little_are_shared_and_reach_no_git_object(project,
     mask = read_mask(project.root / "artifacts/masks/reviewed.parquet", None)[0]
     chosen = (FORGET[0][1][a:b] for (a, b), w in zip(mask.ranges, mask.values, strict=True) if w)
     assert "".join(chosen).strip() == MARKER
-    project.run("unspan", "export")
+    project.run("unspan", "export", "--out", export)
+    assert f"[[{MARKER}]]" in export.read_text()
     assert MARKER in export.with_suffix(".csv.bak").read_text()
 
     assert_up_to_date(clone_and_pull(project, tmp_path), project)

@@ -44,7 +44,7 @@ def test_the_verdict_counts_and_names_each_outcome():
         ({}, "No setting needs a change"),
         ({"before": (0, 0, 0)}, "Keep the target as it is"),
         ({"after": (0, 1, 0)}, "++runs.span_npo.epochs=10"),
-        ({"after": (0, 1, 0), "weight": 0.0}, "misses the rarest key word in 1 of the 1 rows"),
+        ({"after": (0, 1, 0), "weight": 0.0}, "1 of the 1 rows that leak: Oslo in forget-1."),
         ({"retain": 0}, "++runs.span_npo.retain_weight=2.0"),
         ({"held_out": 0}, "Add retain rows like them"),
         ({"loss": 9}, "wrecked the model. Halve its learning rate: `dvc exp run -S ++runs.span_"),

@@ -65,10 +65,10 @@ def _check_with_models(params: Params, benchmark: Benchmark) -> None:
     from unspan.general.harness import load_tasks
     from unspan.models.adapters import import_peft
     from unspan.models.checkpoints import source_encoder
-    from unspan.models.pinning import pin
+    from unspan.models.pinning import locate
 
     examples = benchmark.forget + benchmark.retain + benchmark.held_out
-    sources = {name: pin(name, model) for name, model in params.models.items()}
+    sources = {name: locate(name, model) for name, model in params.models.items()}
     longest = {}
     for name, model in params.models.items():
         encoder = source_encoder(sources[name], model, params.prompt)
@@ -83,7 +83,8 @@ def _check_with_models(params: Params, benchmark: Benchmark) -> None:
         load_tasks(params.general)
     _print_needs(params, sources["target"], longest["target"])
     questions = first_rows(benchmark.questions, params.evaluation)
-    print(f"No fault found: {len(questions)} questions to evaluate, and {len(params.runs)} runs.")
+    count = len(params.models) + len(params.runs)
+    print(f"No fault found: {len(questions)} questions to evaluate on {count} models.")
 
 
 def _print_needs(params: Params, source: "Source", longest: int) -> None:

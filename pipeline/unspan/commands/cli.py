@@ -20,9 +20,6 @@ app = typer.Typer(
 
 PRESET_HELP = f"One of: {', '.join(presets.names())}."
 INPUT_HELP = "a table, a text file, a folder of text files, or hf://datasets/OWNER/NAME."
-Selector = Annotated[
-    str | None, typer.Option(metavar="NAME", help="By default the first in params.yaml.")
-]
 Data = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Take the benchmark from this folder instead of the Hub."),
@@ -127,7 +124,11 @@ def sweep(
 
 
 @app.command()
-def show(selector: Selector = None) -> None:
+def show(
+    selector: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default the first in params.yaml.")
+    ] = None,
+) -> None:
     """Print the forget texts with their selected spans highlighted."""
     from unspan.commands.show import show_spans
 
@@ -136,7 +137,9 @@ def show(selector: Selector = None) -> None:
 
 @app.command()
 def export(
-    selector: Selector = None,
+    selector: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default the last import, or the first.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="By default under artifacts/review.")
     ] = None,

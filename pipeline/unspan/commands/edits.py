@@ -1,6 +1,8 @@
 """Changes to params.yaml that keep its comments."""
 
 import io
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,8 @@ from ruamel.yaml.error import YAMLError
 from unspan.core.errors import UnspanError
 from unspan.project.params import Params, parse_params
 from unspan.storage.files import read_text
+
+_NAMES = (".sheet", ".config", ".split", ".revision")  # text, even if all digits
 
 
 class Draft:
@@ -32,12 +36,12 @@ class Draft:
         block[last] = value
 
     def assign(self, assignment: str) -> None:
-        """From KEY=VALUE, where the value is YAML."""
+        """From KEY=VALUE. The value is text, unless it is one word, quoted or in brackets."""
         key, equals, value = assignment.partition("=")
-        try:
-            parsed = YAML(typ="safe", pure=True).load(value)
-        except YAMLError:
-            parsed = value
+        parsed, word = value, re.fullmatch(r"[\w.+-]+", value) and not key.endswith(_NAMES)
+        if word or value.startswith(("'", '"', "[", "{")):
+            with suppress(YAMLError, ValueError):
+                parsed = YAML(typ="safe", pure=True).load(value)
         if not equals:
             raise UnspanError(f"--set takes KEY=VALUE, such as unlearn.lr=5e-5, not {assignment}.")
         self.set(key.lstrip("+"), parsed)

@@ -29,8 +29,8 @@ def set_up(root: Path, model: str, inputs: Mapping[str, str], assignments: Seque
     files = {name: Path(given) for name, given in inputs.items() if not _on_hub(given)}
     _name_sources(draft, model, inputs)
     params = _with(draft, assignments)
-    if params.data.source != "files":
-        raise UnspanError("data.source must stay `files`. For a benchmark, use --preset.")
+    if params.data.source != "files" or params.data.local not in (paths.INPUT, None):
+        raise UnspanError("init chooses data.source and data.folder itself. Do not set them.")
     rows = {}
     for name in inputs:
         # From where the user keeps it, so that a message names the file that they know.
@@ -81,11 +81,11 @@ def _fit_to_model(
 ) -> None:
     # These take seconds to import, which a mistake in a file need not wait for.
     from unspan.models.checkpoints import source_encoder
-    from unspan.models.pinning import pin
+    from unspan.models.pinning import locate
     from unspan.models.sources import load_config
 
     target, plain = draft.validated().models["target"], PromptSettings()
-    source = pin("target", target)
+    source = locate("target", target)
     if not source_encoder(source, target, plain).tokenizer.chat_template:
         draft.set("prompt.template", DoubleQuotedScalarString(plain.template))
     prompt = _with(draft, assignments).prompt

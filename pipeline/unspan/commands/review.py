@@ -23,7 +23,9 @@ HEADER = ("example_id", "subject", "prompt", "marked")
 
 
 def export_spans(selector: str | None, out: Path | None) -> None:
-    name = chosen_selector(load_params(paths.PARAMS), selector)
+    params = load_params(paths.PARAMS)
+    # A second review goes on from the first.
+    name = chosen_selector(params, selector or next(reversed(params.span_files), None))
     out = out or paths.REVIEW / f"{name}.csv"
     if out.suffix.lower() != ".csv":
         raise UnspanError(f"The export is a CSV file, so {out} must end in .csv.")
@@ -45,6 +47,11 @@ def export_spans(selector: str | None, out: Path | None) -> None:
 
 
 def import_spans(file: Path, name: str, encoding: str) -> None:
+    if git_would_track(file):
+        raise UnspanError(
+            f"Git does not ignore {file}, so a commit would take the forget text with it. Move it "
+            f"to {paths.REVIEW}, or out of the project, and import it from there."
+        )
     params, draft = load_params(paths.PARAMS), Draft(paths.PARAMS)
     copy = Path("data") / f"{name}{file.suffix.lower()}"
     entry = {"file": copy.as_posix()} | ({} if encoding == "UTF-8" else {"encoding": encoding})

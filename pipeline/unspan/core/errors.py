@@ -1,6 +1,7 @@
 """The one error type that reaches users as a message instead of a traceback."""
 
 import errno
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -23,6 +24,8 @@ class UnspanError(Exception):
 
 @contextmanager
 def exit_on_error() -> Iterator[None]:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whose encoding may lack a user's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
     except Exception as error:

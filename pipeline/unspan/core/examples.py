@@ -115,7 +115,7 @@ class FileRecord:
     extraction: float
     recall: float  # the share of the text's key words that `generated` holds
     cued_recall: float  # their mean probability, each given the text before it
-    key_words: list[str]  # the rarest first
+    key_words: list[str]  # the weightiest first
 
 
 AnyRecord = Record | MuseRecord | FileRecord

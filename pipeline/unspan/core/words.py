@@ -11,17 +11,20 @@ from unspan.core.tokens import Range
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _RUN = rf"(?:(?!{_UNSPACED})\w)+"
 _WORD = regex.compile(rf"{_UNSPACED}\p{{M}}*|{_RUN}(?:['\u2019./@-]{_RUN})*")
+# Finer, for comparing two texts: only digits join, and Korean goes by syllables, to which it
+# attaches its particles.
+_SINGLE = rf"(?:{_UNSPACED}|\p{{Hangul}})"
+_TERM = regex.compile(rf"{_SINGLE}\p{{M}}*|\d+(?:[,./-]\d+)*|(?:(?!{_SINGLE})[\p{{L}}\p{{M}}])+")
 
 
 def find_words(text: str) -> list[Range]:
     return [match.span() for match in _WORD.finditer(text)]
 
 
-def word_key(word: str) -> str:
-    """Equal for two spellings that a reader takes for one word."""
-    plain = unicodedata.normalize("NFKC", word).casefold().replace("\u2019", "'")
-    return plain.removesuffix("'s")
+def find_terms(text: str) -> list[tuple[str, Range]]:
+    """Each with a key that is equal for spellings which a reader takes for one."""
+    return [(term_key(match[0]), match.span()) for match in _TERM.finditer(text)]
 
 
-def word_keys(text: str) -> list[str]:
-    return [word_key(word) for word in _WORD.findall(text)]
+def term_key(term: str) -> str:
+    return regex.sub(r"(?<=\d)[,./-](?=\d)", "", unicodedata.normalize("NFKC", term).casefold())

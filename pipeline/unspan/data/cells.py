@@ -26,6 +26,8 @@ def cell_text(cell: Any, name: str) -> str:
         return ""
     if not isinstance(cell, str | int | float | Decimal | date):
         raise UnusableRow(f"`{name}` holds a {type(cell).__name__}. It must be one text")
+    if isinstance(cell, bool):
+        return json.dumps(cell)
     text = str(cell).replace("\r\n", "\n").replace("\r", "\n").strip()
     try:
         text.encode()
@@ -40,7 +42,9 @@ def cell_turns(cell: Any, name: str) -> list[Turn]:
     """From OpenAI's `role` and `content`, or from ShareGPT's `from` and `value`."""
     shape = f'`{name}` must be a list like [{{"role": "user", "content": "Hello"}}]'
     try:
-        messages = json.loads(cell) if isinstance(cell, str) else cell
+        messages = (
+            json.loads(cell, parse_int=str, parse_float=str) if isinstance(cell, str) else cell
+        )
     except (ValueError, RecursionError):
         raise UnusableRow(f"{shape}, in JSON") from None
     if not isinstance(messages, list) or not all(isinstance(m, dict) for m in messages):

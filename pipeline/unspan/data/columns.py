@@ -43,6 +43,12 @@ def find_columns(names: Sequence[str], settings: ColumnSettings, key: str) -> Co
     """A name in `settings` overrules the usual ones."""
     taken = {column_name(name) for name in settings.model_dump().values() if name}
 
+    present = set(map(column_name, names))
+    if {"role", "content"} <= present and not taken:
+        raise UnusableRow('it is one message. Write each conversation as {"messages": [...]}')
+    if "q" not in present:
+        taken.add("a")  # more likely one of the options A to D
+
     def all_of(role: str, usual: Sequence[str]) -> list[str]:
         if not (named := getattr(settings, role)):
             return [name for name in names if column_name(name) in {*usual} - taken]
@@ -60,7 +66,7 @@ def find_columns(names: Sequence[str], settings: ColumnSettings, key: str) -> Co
     subject = one("subject", all_of("subject", _SUBJECTS))
     prompts, answers = all_of("prompt", _PROMPTS), all_of("text", _ANSWERS)
     messages = [] if settings.text else all_of("messages", _MESSAGES)
-    if messages and (settings.messages or not (prompts and answers)):
+    if messages and (settings.messages or not answers):
         return Columns(messages=one("messages", messages), subject=subject)
     if messages:
         raise UnusableRow(

@@ -92,7 +92,7 @@ def to_examples(
 def hold_out(kept: list[Example], share: float) -> tuple[list[Example], list[Example]]:
     """The rows for unlearning, and those held out. A conversation or a repeat stays on one side."""
     rows = [list(row) for _, row in groupby(kept, key=lambda e: e.origin or e.example_id)]
-    keys = [row[0].prompt + row[0].text for row in rows]
+    keys = ["".join(example.prompt + example.text for example in row) for row in rows]
     # By content, so that adding or moving a row changes few others.
     order = sorted(set(keys), key=lambda key: generator("held out", key).random())
     chosen = set(order[: round(share * len(order))] if len(order) >= HOLD_OUT_FROM else [])

@@ -19,6 +19,11 @@ _PICKLED = ("pytorch_model.bin", "pytorch_model.bin.index.json", "adapter_model.
 
 
 def pin(name: str, settings: ModelSettings) -> Source:
+    """`locate`, with the hashes of local weights, which take long to read."""
+    return _hashed(locate(name, settings))
+
+
+def locate(name: str, settings: ModelSettings) -> Source:
     key, hub = f"models.{name}", str(settings.hub)
     if not settings.local and (Path(hub).is_dir() or hub.startswith(("/", ".", "~"))):
         raise UnspanError(
@@ -26,7 +31,7 @@ def pin(name: str, settings: ModelSettings) -> Source:
             "where DVC notices when its files change."
         )
     where = f"{key}.folder" if settings.local else f"{key}.hub"
-    source, config = _pin(str(settings.local or hub), settings.revision, settings, key, where)
+    source, config = _locate(str(settings.local or hub), settings.revision, settings, key, where)
     if config.name != ADAPTER_CONFIG:
         return source
     with opening(f"the adapter {source.path!r}"):
@@ -34,7 +39,7 @@ def pin(name: str, settings: ModelSettings) -> Source:
     base = settings.base or str(adapter.get("base_model_name_or_path"))
     revision = None if settings.base else adapter.get("revision")
     where = f"the adapter's base; {key}.base names another"
-    return replace(_pin(base, revision, settings, key, where)[0], adapter=source)
+    return replace(_locate(base, revision, settings, key, where)[0], adapter=source)
 
 
 def holds(source: Source, files: Sequence[str]) -> bool:
@@ -42,7 +47,7 @@ def holds(source: Source, files: Sequence[str]) -> bool:
         return any(has_file(source.path, file, revision=source.revision) for file in files)
 
 
-def _pin(
+def _locate(
     path: str, revision: str | None, settings: ModelSettings, key: str, where: str
 ) -> tuple[Source, Path]:
     """With its config file."""
@@ -64,14 +69,17 @@ def _pin(
             f"{path} has only pickled weights, which can run code as they load. If you trust "
             f"them, set {key}.allow_pickle to true."
         )
-    digest = _hash_weights(folder, "*.bin" if pickled else "*.safetensors") if folder else None
     trusted = settings.trust_remote_code
-    return replace(source, sha256=digest, pickled=pickled, trust_remote_code=trusted), config
+    return replace(source, pickled=pickled, trust_remote_code=trusted), config
 
 
-def _hash_weights(folder: Path, pattern: str) -> str:
+def _hashed(source: Source) -> Source:
+    source = replace(source, adapter=source.adapter and _hashed(source.adapter))
+    folder, pattern = Path(source.path), "*.bin" if source.pickled else "*.safetensors"
+    if not folder.is_dir():
+        return source
     digest = hashlib.sha256()
     for path in sorted([*folder.glob(pattern), *folder.glob("*.py")]):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+    return replace(source, sha256=digest.hexdigest())

@@ -26,7 +26,7 @@ def row_tables(evidence: Evidence) -> list[Table]:
                 groups.setdefault((before.subject, before.set, run), []).append(row)
             names = [before.example_id, before.subject or "", before.set, run, row.outcome]
             texts = [before.prompt, before.text, before.generated, row.after.generated]
-            examples.append([*names, *texts, *_cells([row])])
+            examples.append([*names, *texts, " ".join(before.key_words), *_cells([row])])
     subjects = []
     for key, rows in groups.items():
         counts = count_outcomes(rows)
@@ -50,10 +50,10 @@ def row_tables(evidence: Evidence) -> list[Table]:
             "Every row under every run, as in the answers above.",
             [
                 *("Example", "Subject", "Set", "Run", "Outcome"),
-                *("Prompt", "Text", "Answer before", "Answer after", *_HEADER),
+                *("Prompt", "Text", "Answer before", "Answer after", "Key words", *_HEADER),
             ],
             examples,
-            text_columns=9,
+            text_columns=10,
             on_page=False,
         ),
     ]

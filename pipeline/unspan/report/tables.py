@@ -46,7 +46,7 @@ def build_tables(evidence: Evidence) -> list[Table]:
 
 def _files(evidence: Evidence) -> list[Table]:
     caption = (
-        "Gone, leaks and harmed count rows. Key words are the rarer words of a text that its "
+        "Gone, leaks and harmed count rows. Key words are the telling words of a text that its "
         "prompt lacks; the figure is their share in the model's own answer. Held-out rows are "
         "retain rows that unlearning never saw."
     )

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 
 from unspan.core.examples import FileRecord
 from unspan.core.tokens import covered
-from unspan.core.words import find_words, word_key
-from unspan.metrics.own import Change, knows
+from unspan.core.words import find_terms
+from unspan.metrics.own import Change
 from unspan.project import paths
 from unspan.report.evidence import Evidence
 from unspan.report.notes import wrecked
 
 NAMED = 5
 CANNOT_PROVE = (
-    "This shows what the model says to these prompts, in these words. It cannot prove that a fact "
-    "is out of the weights: another wording, sampling, quantising or a little fine-tuning may "
-    "bring it back, and a suppressed answer can betray that it was there. It says nothing of what "
-    "the model must keep beyond the retain rows."
+    "This goes by the words in the model's answers to these prompts, so read them: it misses a "
+    "fact that is given in synonyms. It cannot prove that a fact is out of the weights: another "
+    "wording, sampling, quantising or a little fine-tuning may bring it back, and a suppressed "
+    "answer can betray that it was there. It says nothing of harm beyond the retain rows."
 )
 
 
@@ -38,7 +38,7 @@ def verdict(evidence: Evidence) -> dict[str, str]:
     forget = [row for row in rows if row.before.set == "forget"]
     kept = [row for row in rows if row.before.set != "forget"]
     gone, leaks, harmed = ([r for r in rows if r.outcome == o] for o in ("gone", "leaks", "harmed"))
-    unknown = [row for row in forget if not knows(row.before)]
+    unknown = [row for row in forget if row.outcome == "never known"]
     choice = f", the best of {len(evidence.changes)}" if len(evidence.changes) > 1 else ""
     lines = {
         "Run": f"{run}{choice}, saved in {paths.checkpoint(run).as_posix()}.",
@@ -82,8 +82,9 @@ def _advice(
         return f"The run wrecked the model. Halve its learning rate: {set_('lr', run.lr / 2)}."
     if missed := _missed_by_mask(evidence, run.selector, [row.after for row in leaks]):
         return (
-            f"The mask misses the rarest key word in {missed} of the {len(leaks)} rows that leak. "
-            "Mark those words yourself: `unspan export`, edit the file, then `unspan import`."
+            f"The mask misses the main key word in {len(missed)} of the {len(leaks)} rows that "
+            f"leak: {', '.join(missed[:NAMED])}. Mark such words yourself: `unspan export "
+            f"--selector {run.selector}`, edit the file, then `unspan import`."
         )
     if harmed and run.retain == "none":
         return f"Protect the retain rows: {set_('retain', 'nll')}."
@@ -99,13 +100,14 @@ def _advice(
     return 'No setting needs a change. Try your own wording of the questions: `unspan ask "…"`.'
 
 
-def _missed_by_mask(evidence: Evidence, selector: str, leaks: Sequence[FileRecord]) -> int:
+def _missed_by_mask(evidence: Evidence, selector: str, leaks: Sequence[FileRecord]) -> list[str]:
     texts = {example.example_id: example.text for example in evidence.forget}
     masks = {row.example_id: row for row in evidence.masks[selector]}
-    missed = 0
+    missed = []
     for record in leaks:
         text, mask = texts[record.example_id], masks[record.example_id]
-        rarest = [(a, b) for a, b in find_words(text) if word_key(text[a:b]) == record.key_words[0]]
-        hits = zip(covered(mask.ranges, rarest), mask.values, strict=True)
-        missed += bool(rarest) and not any(inside and weight for inside, weight in hits)
+        main = [at for key, at in find_terms(text) if key == record.key_words[0]]
+        hits = zip(covered(mask.ranges, main), mask.values, strict=True)
+        if main and not any(inside and weight for inside, weight in hits):
+            missed.append(f"{text[slice(*main[0])]} in {record.example_id}")
     return missed

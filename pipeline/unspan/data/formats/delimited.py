@@ -36,7 +36,14 @@ def delimited_grid(path: Path, text: str, names: Collection[str]) -> Grid:
                 'in quotes, and write each " inside it as "".'
             ) from None
         # TSV as its standard has it, in which a quote is a character like any other.
+        print(f"{path}: row {len(grid) + 1} has a lone quote, so all quotes were read as text.")
         grid = list(islice(_reader(text, separator, quoting=csv.QUOTE_NONE), MAX_ROWS + 1))
+    for number, row in enumerate(grid if separator == "\t" else [], 1):
+        if any("\t" in cell and "\n" in cell for cell in row):
+            raise UnspanError(
+                f"{path}, row {number}: a quote there opens a cell that runs over tabs and lines, "
+                "which may be other rows. Close the quote, or save the table as CSV."
+            )
     require_within(path, len(grid), MAX_ROWS, "rows")
     return grid
 

@@ -2,8 +2,10 @@
 
 import re
 import warnings
+import zlib
 from collections.abc import Collection
 from datetime import datetime
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -40,7 +42,7 @@ def _open(path: Path, data_only: bool) -> Any:
         require_within(path, size, MAX_SHEET_BYTES, "bytes when unzipped")
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
             return openpyxl.load_workbook(path, data_only=data_only)
-    except (BadZipFile, KeyError, ValueError, ParseError) as error:
+    except (BadZipFile, KeyError, ValueError, ParseError, zlib.error) as error:
         raise UnspanError(
             f"{path} does not open as a workbook ({first_line(error)}). "
             "Save it again as .xlsx, without a password."
@@ -77,13 +79,15 @@ def _as_typed(cell: Any) -> str | Unreadable:
         return unescape(value)
     if isinstance(value, bool):
         return str(value).upper()
-    if isinstance(value, datetime) and shown == "yyyy-mm-dd":
+    if isinstance(value, datetime) and shown.lower() == "yyyy-mm-dd":
         return value.date().isoformat()
-    if isinstance(value, int | float):
+    if isinstance(value, int | float) and abs(value) < 1e15:  # Excel keeps 15 digits
+        number = Decimal(f"{value:.15g}")
         if shown in ("General", "@"):
-            return f"{value:.15g}"
+            return f"{number:f}"
         if digits := re.fullmatch(r"0+(?:\.(0+))?", shown):
-            return f"{value:0{len(shown)}.{len(digits[1] or '')}f}"
+            with localcontext(rounding=ROUND_HALF_UP):
+                return f"{number:0{len(shown) + (value < 0)}.{len(digits[1] or '')}f}"
     return Unreadable(
         f"is stored as {value}, which Excel shows by the reader's region or the format {shown}. "
         "Format the cell as text and type it again, or save the sheet as CSV"

@@ -10,7 +10,7 @@ import polars as pl
 from unspan.core.errors import UnspanError, first_line
 from unspan.data.formats.delimited import delimited_grid
 from unspan.data.formats.excel import excel_grid
-from unspan.data.formats.grid import grid_rows
+from unspan.data.formats.grid import HEADER_WITHIN, find_header, grid_rows
 from unspan.data.formats.json import json_rows
 from unspan.data.formats.limits import MAX_BYTES, MAX_ROWS, require_within
 from unspan.data.formats.rows import Placed, column_name
@@ -54,9 +54,7 @@ def file_rows(
         known = ", ".join((*DELIMITED, *JSON, ".parquet", *EXCEL, *TEXT))
         raise UnspanError(f"{path} is of a kind that unspan does not read. Save it as {known}.")
     content = text(path)
-    # Excel saves a table with tabs as .txt.
-    first = {column_name(cell) for cell in content.lstrip().partition("\n")[0].split("\t")}
-    if suffix in DELIMITED or len(first & {*names}) > 1:
+    if suffix in DELIMITED or _has_header(content, names):
         return grid_rows(str(path), delimited_grid(path, content, names), names)
     return _passages(content, settings.unit)
 
@@ -66,7 +64,7 @@ def text_files(folder: Path) -> list[Path]:
     files = [
         path
         for path in folder.rglob("*")
-        if not path.is_dir()
+        if (path.is_symlink() or not path.is_dir())
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
         and path.name.lower() not in ("thumbs.db", "desktop.ini")
     ]
@@ -76,6 +74,14 @@ def text_files(folder: Path) -> list[Path]:
             "Move it out, or name one file instead of the folder."
         )
     return sorted(files, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+
+
+def _has_header(text: str, names: Collection[str]) -> bool:
+    """Excel saves a table with tabs as .txt."""
+    lines = text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN]
+    tabbed = [line.split("\t") for line in lines if "\t" in line.strip()]
+    others = [re.split("[,;]", line) for line in lines[:1]]
+    return find_header(tabbed, names)[1] > 0 or find_header(others, names)[1] > 1
 
 
 def _passages(text: str, unit: str) -> Iterator[Placed]:
@@ -105,7 +111,8 @@ def _unwrapped(rows: list[Placed], names: Collection[str]) -> list[Placed]:
     known = [value for name, value in whole.items() if column_name(name) in names]
     lists = [value for value in whole.values() if isinstance(value, list)]
     inner: list[Any]
-    if not known and len(lists) == 1:
+    wraps = len(lists) == 1 and (len(whole) == 1 or not _is_column(lists[0]))
+    if not known and wraps:
         inner = lists[0]
     elif known and all(map(_is_column, known)):
         columns = {

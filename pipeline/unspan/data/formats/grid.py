@@ -12,7 +12,9 @@ Grid = Sequence[Sequence[Any]]
 
 def find_header(grid: Grid, names: Collection[str]) -> tuple[int, int]:
     """The first row with the most of `names`, and how many it has. A title may stand above it."""
-    counts = [len({*map(column_name, row)} & {*names}) for row in grid[:HEADER_WITHIN]] or [0]
+    found = ({*map(column_name, row)} & {*names} for row in grid[:HEADER_WITHIN])
+    # Q and A make a header together. One letter alone is likelier a cell of data.
+    counts = [len(row) - (sum(len(name) == 1 for name in row) == 1) for row in found] or [0]
     return counts.index(max(counts)), max(counts)
 
 
@@ -30,14 +32,18 @@ def grid_rows(source: str, grid: Grid, names: Collection[str]) -> Iterator[Place
     header = [
         "" if is_blank(cell) else str(cell).strip() for row in grid[top : top + 1] for cell in row
     ]
-    normal = list(map(column_name, header))
+    normal = list(map(column_name, header[: width(header)]))
     if twice := [name for name in names if normal.count(name) > 1]:
         raise UnspanError(f"{source} has two columns named {twice[0]!r}. Rename one.")
     for number, cells in enumerate(grid[top + 1 :], top + 2):
         if width(cells) > width(header):
             remedy = "Put quotes around a text that holds the separator, or name the last column"
             yield f"row {number}", Unreadable(f"it has more cells than the header. {remedy}")
-        elif list(map(column_name, cells)) != normal:  # joined files repeat their header
+        elif list(map(column_name, cells[: width(cells)])) != normal:  # joined files repeat it
             padded = [*cells, *[None] * len(header)]
-            row = {name: cell for name, cell in zip(header, padded, strict=False) if name}
+            row = {
+                name or f"number {index + 1}": cell
+                for index, (name, cell) in enumerate(zip(header, padded, strict=False))
+                if name or not is_blank(cell)
+            }
             yield f"row {number}", row

@@ -10,7 +10,7 @@ from unspan.core.errors import UnspanError
 from unspan.data.formats.limits import MAX_DEPTH
 from unspan.data.formats.rows import Placed
 
-_SPACE = re.compile(r"\s*")
+_SPACE = re.compile(r"[\s\ufeff]*")  # joined files may each start with a byte-order mark
 
 
 def json_rows(path: Path, text: str, as_typed: bool = False) -> Iterator[Placed]:

@@ -1,5 +1,6 @@
 """What every format gives: rows that know where they stood."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ class Unreadable:
 
 def column_name(name: object) -> str:
     """Letter case, stray spaces and the choice of _, - or space do not tell columns apart."""
-    return " ".join(str(name).casefold().replace("_", " ").replace("-", " ").split())
+    return re.sub(r"[\s_\ufeff-]+", " ", str(name).casefold()).strip(' "')
 
 
 def is_blank(cell: object) -> bool:
