@@ -61,7 +61,7 @@ def import_spans(file: Path, name: str, encoding: str) -> None:
             raise UnspanError(f"A run is already called {name}. Choose another --name.")
         voted = (n for n, run in params.runs.items() if run.selector in params.selectors)
         like = read_yaml(paths.PARAMS)["runs"][chosen_run(params, next(voted, None))]
-        draft.blocks["runs"][name] = like | {"selector": name}
+        draft.blocks["runs"].insert(0, name, like | {"selector": name})
     runs = [n for n, run in draft.validated().runs.items() if run.selector == name]
     spans = read_span_file(file, read_examples(paths.FORGET), encoding)
     _write_keeping(copy, file.read_bytes())
