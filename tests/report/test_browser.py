@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.report.evidence import HOSTILE, make_evidence
+from tests.report.evidence import HOSTILE, make_evidence, own_evidence
 from unspan.report.page import render_report
 
 pytestmark = pytest.mark.slow
@@ -43,6 +43,14 @@ def test_a_users_text_stays_text(visit):
     ]
     assert page.locator("#answer-list header").all_text_contents() == HOSTILE
     assert page.locator("#table-answers td").first.text_content() == HOSTILE[0]
+
+
+def test_own_rows_have_a_verdict_and_are_found_by_their_outcome(visit):
+    page = visit(own_evidence(after=(0, 1, 0)))
+    assert page.evaluate("window.ran") is None
+    assert f"2 of 3 forget rows: {HOSTILE[0]}" in page.locator("#verdict").text_content()
+    page.get_by_label("Search questions and answers").fill("leaks")
+    assert page.locator("#answer-list header").all_text_contents() == ["Where? forget-1 · =1+1"]
 
 
 def test_lanes_show_scores_anchors_votes_and_masks_and_can_be_switched(visit):

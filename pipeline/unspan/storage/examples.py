@@ -1,6 +1,6 @@
 """The tables that `prepare` writes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,20 +24,31 @@ QUESTIONS: Schema = {
 }
 
 
-def write_examples(path: Path, examples: Iterable[Example], schema: Schema = EXAMPLES) -> None:
-    write_table(path, schema, (_cells(example, schema) for example in examples))
+def write_examples(path: Path, examples: Sequence[Example], schema: Schema = EXAMPLES) -> None:
+    _write(path, schema, examples)
 
 
 def read_examples(path: Path, schema: Schema = EXAMPLES) -> list[Example]:
     return [Example(**row) for row in _rows(path, schema)]
 
 
-def write_questions(path: Path, questions: Iterable[Question]) -> None:
-    write_table(path, QUESTIONS, (_cells(question, QUESTIONS) for question in questions))
+def write_questions(path: Path, questions: Sequence[Question]) -> None:
+    _write(path, QUESTIONS, questions)
 
 
 def read_questions(path: Path) -> list[Question]:
     return [Question(**row) for row in _rows(path, QUESTIONS)]
+
+
+def _write(path: Path, schema: Schema, rows: Sequence[Example | Question]) -> None:
+    """Only a table with conversations has the column `history`."""
+    history = any(row.history for row in rows)
+    schema = _columns(schema, history)
+    write_table(path, schema, (_cells(row, schema) for row in rows), history=history)
+
+
+def _columns(schema: Schema, history: bool) -> Schema:
+    return {name: kind for name, kind in schema.items() if history or name != "history"}
 
 
 def _cells(row: Example | Question, schema: Schema) -> list[Any]:
@@ -46,5 +57,7 @@ def _cells(row: Example | Question, schema: Schema) -> list[Any]:
 
 
 def _rows(path: Path, schema: Schema) -> Iterable[dict[str, Any]]:
-    for row in read_table(path, schema)[0].iter_rows(named=True):
-        yield row | {"history": tuple((turn["role"], turn["content"]) for turn in row["history"])}
+    history = read_table(path, {"example_id": pl.String})[1].get("history", False)
+    for row in read_table(path, _columns(schema, history))[0].iter_rows(named=True):
+        turns = row.get("history", ())
+        yield row | {"history": tuple((turn["role"], turn["content"]) for turn in turns)}
