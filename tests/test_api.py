@@ -43,6 +43,11 @@ def test_a_bf16_model_in_training_mode_is_left_as_it_was():
     assert [n for n, p in model.named_parameters() if not p.requires_grad] == ["lm_head.weight"]
 
 
+def test_edited_spans_that_overlap_print_as_one():
+    spans = api.Spans("Ada Byron King wrote", [(4, 14), (0, 9), (5, 7), (15, 20)])
+    assert str(spans) == "[[Ada Byron King]] [[wrote]]"
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -49,7 +49,12 @@ class Spans:
     ranges: list[Range]
 
     def __str__(self) -> str:
-        return mark(self.text, sorted(self.ranges))
+        joined: list[Range] = []
+        for start, end in sorted(self.ranges):
+            if joined and start <= joined[-1][1]:
+                start, end = joined[-1][0], max(end, joined.pop()[1])
+            joined.append((start, end))
+        return mark(self.text, joined)
 
 
 def find_spans(

@@ -102,7 +102,6 @@ def _print_needs(params: Params, source: "Source", longest: int) -> None:
     print(f"Memory in GB, of {memory / 1e9:.1f} free on {on}: about {peaks}.")
     print(f"Disk in GB, of {disk / 1e9:.1f} free: about {needs.disk / 1e9:.1f} for a first run.")
     if short := [stage for stage, peak in needs.memory.items() if peak > memory]:
-        remedy = MEMORY_REMEDY.partition(";")[0]
-        print(f"Warning: {', '.join(short)} may not fit in memory. {remedy}.")
+        print(f"Warning: {', '.join(short)} may not fit in memory. {MEMORY_REMEDY}")
     if needs.disk > disk:
         print("Warning: the disk may fill up. Free some, or move the project.")

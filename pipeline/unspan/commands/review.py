@@ -16,7 +16,7 @@ from unspan.report.exports import to_csv
 from unspan.report.highlights import require_fit, selected_spans
 from unspan.report.table import Table
 from unspan.storage.examples import read_examples
-from unspan.storage.files import replacing, write_text
+from unspan.storage.files import write_bytes, write_text
 from unspan.storage.tokens import read_mask
 
 HEADER = ("example_id", "subject", "prompt", "marked")
@@ -75,5 +75,4 @@ def import_spans(file: Path, name: str, encoding: str) -> None:
 def _write_keeping(path: Path, content: bytes) -> None:
     if path.exists() and path.read_bytes() != content:
         back_up(path)
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)
+    write_bytes(path, content)

@@ -11,7 +11,7 @@ from unspan.core.terminal import printable
 
 MEMORY_REMEDY = (
     "Close other programs, lower UNSPAN_MICRO_BATCH_TOKENS and UNSPAN_GENERATION_TOKENS, or "
-    "unlearn with `lora`; `unspan check` says what each stage needs."
+    "unlearn with `lora`."
 )
 # Libraries in Rust and C++ report these in their own error types, so go by the words.
 _NO_SPACE = tuple(os.strerror(code).lower() for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
@@ -52,5 +52,8 @@ def _shortage(error: BaseException | None) -> str | None:
             "how much is needed."
         )
     if isinstance(error, MemoryError) or any(sign in words for sign in _NO_MEMORY):
-        return f"There is too little memory ({first_line(error)}). {MEMORY_REMEDY}"
+        return (
+            f"There is too little memory ({first_line(error)}). {MEMORY_REMEDY} `unspan check` "
+            "says what each stage needs."
+        )
     return _shortage(error.__cause__)

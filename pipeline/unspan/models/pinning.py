@@ -1,6 +1,5 @@
 """From an entry of `models` to the exact files that it means."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,6 +11,7 @@ from transformers.utils.hub import has_file
 from unspan.core.errors import UnspanError
 from unspan.models.settings import ModelSettings
 from unspan.models.sources import Source, opening
+from unspan.storage.files import hash_files
 
 ADAPTER_CONFIG = "adapter_config.json"
 _SAFE = ("model.safetensors", "model.safetensors.index.json", "adapter_model.safetensors")
@@ -78,8 +78,4 @@ def _hashed(source: Source) -> Source:
     folder, pattern = Path(source.path), "*.bin" if source.pickled else "*.safetensors"
     if not folder.is_dir():
         return source
-    digest = hashlib.sha256()
-    for path in sorted([*folder.glob(pattern), *folder.glob("*.py")]):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return replace(source, sha256=digest.hexdigest())
+    return replace(source, sha256=hash_files(sorted([*folder.glob(pattern), *folder.glob("*.py")])))

@@ -1,6 +1,5 @@
 """Where a long stage keeps its snapshots, and when they still hold."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from unspan.core.errors import UnspanError
 from unspan.project import paths
-from unspan.storage.files import remove
+from unspan.storage.files import hash_files, remove
 from unspan.storage.snapshots import Snapshots
 
 _CODE = Path(__file__).resolve().parent.parent
@@ -37,9 +36,5 @@ def resumable(stage: str, inputs: Sequence[Path], *settings: object) -> Iterator
 
 
 def _fingerprint(inputs: Sequence[Path], settings: Sequence[object]) -> str:
-    digest = hashlib.sha256(repr(settings).encode())
     files = [file for path in inputs for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
-    for path in (*files, *sorted(_CODE.rglob("*.py"))):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:32]
+    return hash_files([*files, *sorted(_CODE.rglob("*.py"))], repr(settings))[:32]

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from unspan.core.examples import Example, Question
-from unspan.storage.tables import Schema, read_table, write_table
+from unspan.storage.tables import Schema, read_table, table_header, write_table
 
 _HISTORY = pl.List(pl.Struct({"role": pl.String, "content": pl.String}))
 EXAMPLES: Schema = {
@@ -57,7 +57,7 @@ def _cells(row: Example | Question, schema: Schema) -> list[Any]:
 
 
 def _rows(path: Path, schema: Schema) -> Iterable[dict[str, Any]]:
-    history = read_table(path, {"example_id": pl.String})[1].get("history", False)
-    for row in read_table(path, _columns(schema, history))[0].iter_rows(named=True):
+    history = table_header(path).get("history", False)
+    for row in read_table(path, _columns(schema, history)).iter_rows(named=True):
         turns = row.get("history", ())
         yield row | {"history": tuple((turn["role"], turn["content"]) for turn in turns)}

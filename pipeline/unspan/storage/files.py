@@ -1,8 +1,9 @@
 """What all artifacts have in common: a header with the format version, and an atomic write."""
 
+import hashlib
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -45,6 +46,14 @@ def damaged(path: Path, error: Exception) -> UnspanError:
     )
 
 
+def hash_files(files: Iterable[Path], salt: str = "") -> str:
+    digest = hashlib.sha256(salt.encode())
+    for path in files:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
 def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)
@@ -85,9 +94,13 @@ def read_text(path: Path, encoding: str = "UTF-8", remedy: str = "Save it as UTF
         raise UnspanError(f"{path} is not {encoding} text. {remedy}.") from error
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(text.encode())
+        scratch.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def write_fields(path: Path, **fields: Any) -> None:

@@ -9,7 +9,7 @@ import polars as pl
 from unspan.core.examples import MEMBERSHIP_SCORES, AnyRecord, FileRecord, MuseRecord, Record
 from unspan.storage.files import replacing
 from unspan.storage.history import History, write_history
-from unspan.storage.tables import Schema, read_table, write_table
+from unspan.storage.tables import Schema, read_table, table_header, write_table
 
 FILE = "records.parquet"
 RECORDS: Schema = {
@@ -48,5 +48,5 @@ def write_records(folder: Path, records: Sequence[AnyRecord], history: History) 
 def read_records(path: Path) -> list[AnyRecord]:
     """From an evaluation's folder, or from the file in it."""
     file = path if path.suffix == ".parquet" else path / FILE
-    kind, schema = _KINDS[read_table(file, {"set": pl.String})[1].get("benchmark", "tofu")]
-    return [kind(*row) for row in read_table(file, schema)[0].iter_rows()]
+    kind, schema = _KINDS[table_header(file).get("benchmark", "tofu")]
+    return [kind(*row) for row in read_table(file, schema).iter_rows()]

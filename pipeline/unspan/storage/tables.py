@@ -1,6 +1,7 @@
 """Parquet files with a header."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,21 @@ def write_table(path: Path, schema: Schema, rows: Iterable[Sequence[Any]], **fie
         frame.write_parquet(scratch, metadata={HEADER_KEY: header(**fields)})
 
 
-def read_table(path: Path, schema: Schema) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """The schema's columns, and the header's fields."""
+def table_header(path: Path) -> dict[str, Any]:
+    with _reading(path):
+        return read_header(pl.read_parquet_metadata(require(path)).get(HEADER_KEY), path)
+
+
+def read_table(path: Path, schema: Schema) -> pl.DataFrame:
+    """The schema's columns, of a file whose format this release knows."""
+    table_header(path)
+    with _reading(path):
+        return pl.read_parquet(path, columns=list(schema), glob=False)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        fields = read_header(pl.read_parquet_metadata(require(path)).get(HEADER_KEY), path)
-        return pl.read_parquet(path, columns=list(schema), glob=False), fields
+        yield
     except pl.exceptions.PolarsError as error:
         raise damaged(path, error) from error

@@ -16,7 +16,7 @@ from unspan.core.tokens import (
     TokenValues,
     Votes,
 )
-from unspan.storage.tables import Schema, read_table, write_table
+from unspan.storage.tables import Schema, read_table, table_header, write_table
 
 
 def _schema(*integers: str) -> Schema:
@@ -83,7 +83,7 @@ def read_votes(path: Path) -> list[Votes]:
 
 
 def tokenization_of_scores(path: Path) -> Tokenization:
-    fields = read_table(path, {"example_id": pl.String})[1]
+    fields = table_header(path)
     return Tokenization(fields["tokenizer"], fields["template"])
 
 
@@ -113,14 +113,14 @@ def _span_cells(span: Range | None) -> tuple[int | None, int | None, bool]:
 
 
 def _read(path: Path, schema: Schema, tokenization: Tokenization | None) -> pl.DataFrame:
-    frame, fields = read_table(path, schema)
+    fields = table_header(path)
     for part, expected in (asdict(tokenization) if tokenization else {}).items():
         if fields.get(part) != expected:
             raise UnspanError(
                 f"{path} was made under another {part} ({fields.get(part)}, not {expected}), so "
                 "its positions mean other tokens. Delete it and rebuild it with `dvc repro`."
             )
-    return frame
+    return read_table(path, schema)
 
 
 def _by_example(frame: pl.DataFrame, column: str) -> list[TokenValues]:
