@@ -1,5 +1,6 @@
 """Per-example records of a run, the target or the retrained model, from its saved files."""
 
+from unspan.core import processes
 from unspan.evaluation.benchmarks import evaluate
 from unspan.models.checkpoints import load_encoder, load_model
 from unspan.project import paths
@@ -15,8 +16,9 @@ def main(params: Params, name: str) -> None:
     encoder = load_encoder(checkpoint, params.prompt)
     model = load_model(checkpoint, params.evaluation.dtype)
     records = evaluate(model, encoder, read_questions(paths.QUESTIONS), params.evaluation)
-    write_records(paths.EVAL / name, records, read_history(checkpoint))
+    if processes.is_first():
+        write_records(paths.EVAL / name, records, read_history(checkpoint))
 
 
 if __name__ == "__main__":
-    run_stage(main)
+    run_stage(main, shared=True)

@@ -1,8 +1,9 @@
 """EK-FAC factors, fitted on the retain set."""
 
-from unspan.influence.ekfac import fit_factors
+from unspan.core import processes
+from unspan.influence.fitting import fit_factors
 from unspan.influence.layers import find_layers, group_by_input
-from unspan.influence.shards import write_factors
+from unspan.influence.shards import move_fits, unfitted, write_fit
 from unspan.models.checkpoints import load_encoder, load_model
 from unspan.project import paths
 from unspan.project.params import Params
@@ -17,9 +18,14 @@ def main(params: Params) -> None:
     groups = group_by_input(model, find_layers(model, params.influence.layers))
     settings = params.seed, params.prompt, params.influence
     with resumable("factors", [paths.TARGET, paths.RETAIN], *settings) as snapshots:
-        factors = fit_factors(model, groups, retain, params.seed, snapshots)
-        write_factors(paths.FACTORS, groups, factors)
+        folder, dtype = snapshots.beside("factors"), params.influence.compute_dtype
+        left = unfitted(folder, groups)
+        for group, fit in fit_factors(model, left, retain, params.seed, dtype, snapshots):
+            if processes.is_first():
+                write_fit(folder, group, fit)
+        if processes.is_first():
+            move_fits(folder, paths.FACTORS, groups)
 
 
 if __name__ == "__main__":
-    run_stage(main)
+    run_stage(main, shared=True)

@@ -1,5 +1,8 @@
 """The mean gradients of the forget and the retain set."""
 
+from contextlib import nullcontext
+
+from unspan.core import processes
 from unspan.influence.gradients import mean_gradient
 from unspan.influence.layers import find_layers
 from unspan.influence.shards import write_gradient
@@ -15,11 +18,14 @@ def main(params: Params) -> None:
     encoder = load_encoder(paths.TARGET, params.prompt)
     model = load_model(paths.TARGET)
     layers = find_layers(model, params.influence.layers)
-    with replacing(paths.GRADIENTS) as folder:
+    with replacing(paths.GRADIENTS) if processes.is_first() else nullcontext() as folder:
         for name, path in (("forget", paths.FORGET), ("retain", paths.RETAIN)):
             examples = encoder.encode_all(read_examples(path))
-            write_gradient(folder / name, layers, mean_gradient(model, layers, examples))
+            gradient = mean_gradient(model, layers, examples, params.influence.compute_dtype)
+            if folder:
+                write_gradient(folder / name, layers, gradient)
+            del gradient
 
 
 if __name__ == "__main__":
-    run_stage(main)
+    run_stage(main, shared=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from unspan.core import processes
 from unspan.models.checkpoints import save_checkpoint, save_pointer, source_encoder
 from unspan.models.pinning import pin
 from unspan.models.probe import require_packing
@@ -33,7 +34,10 @@ def main(params: Params, name: str) -> None:
             model = load_weights(source)
             history = finetune(model, examples, training, params.seed, snapshots)
             record["finetuned"] = training.model_dump()
-            save_checkpoint(folder, model, tokenizer, training.save_dtype, record, history)
+            if processes.is_first():
+                save_checkpoint(folder, model, tokenizer, training.save_dtype, record, history)
+    elif not processes.is_first():
+        return
     elif source.adapter or source.pickled:
         # Merged or converted once, so that later stages read plain safetensors.
         save_checkpoint(folder, load_weights(source), tokenizer, "float32", record, [])
@@ -42,4 +46,4 @@ def main(params: Params, name: str) -> None:
 
 
 if __name__ == "__main__":
-    run_stage(main)
+    run_stage(main, shared=True)

@@ -1,5 +1,6 @@
 """One scorer's anchors, and K spans for each."""
 
+from unspan.core import processes
 from unspan.core.tokens import UNMATCHED
 from unspan.models.checkpoints import load_encoder, load_model
 from unspan.project import paths
@@ -14,8 +15,10 @@ def main(params: Params, scorer: str) -> None:
     encoder = load_encoder(paths.TARGET, params.prompt)
     scores = read_scores(paths.scores(scorer), encoder.tokenization)
     texts = [example.text for example in read_examples(paths.FORGET)]
-    spans = sample_spans(load_model(paths.TARGET), encoder, texts, scores, params.span, params.seed)
-    write_spans(paths.spans(scorer), spans, encoder.tokenization)
+    model = load_model(paths.TARGET, params.span.sampler.dtype)
+    spans = sample_spans(model, encoder, texts, scores, params.span, params.seed)
+    if processes.is_first():
+        write_spans(paths.spans(scorer), spans, encoder.tokenization)
     samples = [span for anchors in spans.values() for drawn in anchors.values() for span in drawn]
     print(
         f"{len(samples)} samples: {samples.count(None)} gave no span, "
@@ -24,4 +27,4 @@ def main(params: Params, scorer: str) -> None:
 
 
 if __name__ == "__main__":
-    run_stage(main)
+    run_stage(main, shared=True)

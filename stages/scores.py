@@ -2,9 +2,10 @@
 
 from torch import Tensor
 
+from unspan.core import processes
 from unspan.influence.layers import Layer, find_layers, group_by_input
 from unspan.influence.scores import solve_direction, token_scores
-from unspan.influence.shards import read_factors, read_gradient
+from unspan.influence.shards import read_fits, read_gradient
 from unspan.models.checkpoints import load_encoder, load_model
 from unspan.project import paths
 from unspan.project.params import Params
@@ -19,11 +20,12 @@ def main(params: Params, scorer: str) -> None:
     forget = encoder.encode_all(read_examples(paths.FORGET))
     model = load_model(paths.TARGET, eager=True)
     groups = group_by_input(model, find_layers(model, params.influence.layers))
-    factors = read_factors(paths.FACTORS, groups)
-    direction = solve_direction(factors, gradient_difference, params.scorers[scorer].damping)
-    scores = token_scores(model, direction, forget)
-    write_tensors(paths.direction(scorer), direction)
-    write_scores(paths.scores(scorer), forget, scores, encoder.tokenization)
+    fits = read_fits(paths.FACTORS, groups)
+    direction = solve_direction(fits, gradient_difference, params.scorers[scorer].damping)
+    scores = token_scores(model, direction, forget, params.influence.compute_dtype)
+    if processes.is_first():
+        write_tensors(paths.direction(scorer), direction)
+        write_scores(paths.scores(scorer), forget, scores, encoder.tokenization)
 
 
 def gradient_difference(layer: Layer) -> Tensor:
@@ -32,4 +34,4 @@ def gradient_difference(layer: Layer) -> Tensor:
 
 
 if __name__ == "__main__":
-    run_stage(main)
+    run_stage(main, shared=True)

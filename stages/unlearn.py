@@ -1,5 +1,6 @@
 """One run's checkpoint."""
 
+from unspan.core import processes
 from unspan.models.checkpoints import load_encoder, load_model, read_record, save_checkpoint
 from unspan.project import paths
 from unspan.project.params import Params
@@ -24,10 +25,10 @@ def main(params: Params, name: str) -> None:
         record = read_record(paths.TARGET) | {
             "unlearned": run.model_dump() | {"seed": params.seed, "examples": counts}
         }
-        save_checkpoint(
-            paths.RUNS / name, model, encoder.tokenizer, run.save_dtype, record, history
-        )
+        if processes.is_first():
+            folder = paths.RUNS / name
+            save_checkpoint(folder, model, encoder.tokenizer, run.save_dtype, record, history)
 
 
 if __name__ == "__main__":
-    run_stage(main)
+    run_stage(main, shared=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from unspan.core.samples import as_samples
 from unspan.core.tokens import describe_mask
 from unspan.masks.votes import count_votes, weights
 from unspan.project import paths
@@ -22,7 +23,7 @@ def main(params: Params, name: str) -> None:
     tokenization = tokenization_of_scores(paths.scores(selector.scorer))
     scores = read_scores(paths.scores(selector.scorer), tokenization)
     spans = read_spans(paths.spans(selector.scorer), tokenization)
-    votes = [count_votes(row, spans.get(row.example_id, {})) for row in scores]
+    votes = [count_votes(row, spans.get(row.example_id, as_samples({}))) for row in scores]
     mask = [
         replace(row, values=weights(counted, tau, params.weighting(name)))
         for row, counted in zip(scores, votes, strict=True)

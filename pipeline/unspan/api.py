@@ -8,17 +8,19 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
+import torch
 from pydantic import BaseModel, ValidationError
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
+from unspan.core.samples import as_samples
 from unspan.core.tokens import Range, filled, join_windows, span_mask
 from unspan.data.markup import mark
 from unspan.data.own import as_benchmark, read_input, to_examples
 from unspan.data.settings import ColumnSettings, InputSettings
 from unspan.evaluation import benchmarks
-from unspan.influence.ekfac import fit_factors
+from unspan.influence.fitting import fit_factors
 from unspan.influence.gradients import mean_gradient
 from unspan.influence.layers import find_layers, group_by_input
 from unspan.influence.scores import solve_direction, token_scores
@@ -75,19 +77,22 @@ def find_spans(
     master_weights(model)
     model.set_attn_implementation("sdpa")
     layers = find_layers(model, _DEFAULTS.influence.layers)
-    gradients = [mean_gradient(model, layers, side) for side in (ours, kept)]
-    factors = fit_factors(model, group_by_input(model, layers), kept, seed)
+    difference = mean_gradient(model, layers, ours)
+    for name, gradient in mean_gradient(model, layers, kept).items():
+        difference[name] -= gradient
     direction = solve_direction(
-        ((layer, factors.pop(layer.name)) for layer in layers),
-        lambda layer: layer.to_matrix(gradients[0]) - layer.to_matrix(gradients[1]),
+        fit_factors(model, group_by_input(model, layers), kept, seed),
+        lambda layer: layer.to_matrix({name: difference.pop(name) for name in layer.parameters()}),
         _DEFAULTS.scorers["influence"].damping,
     )
     with _ready(model, "eager"):
         scores = join_windows(ours, token_scores(model, direction, ours))
+    model.to(getattr(torch, span.sampler.dtype))
     drawn = sample_spans(model, encoder, [e.text for e in examples], scores, span, seed)
     found = []
     for example, row in zip(examples, scores, strict=True):
-        mask = weights(count_votes(row, drawn[row.example_id]), span.tau, span.weighting)
+        votes = count_votes(row, as_samples(drawn[row.example_id]))
+        mask = weights(votes, span.tau, span.weighting)
         found.append(Spans(example.text, selected_spans(example.text, replace(row, values=mask))))
     return found
 

@@ -95,3 +95,19 @@ def test_a_non_finite_loss_is_named(encoder):
     model.model.norm.weight.data[0] = torch.nan
     with pytest.raises(UnspanError, match=f"loss on {QUESTIONS[0].example_id} is nan"):
         evaluate(model, encoder, QUESTIONS, 1)
+
+
+@pytest.mark.parametrize("limit", [3, 40])
+def test_answers_that_follow_their_text_for_a_while_equal_plain_decoding(memorised, encoder, limit):
+    known = [q for q in BENCHMARK.questions if q.set == "forget"]
+    questions = [
+        *known,
+        *(replace(q, text=q.text.rsplit(" ", 2)[0] + " else") for q in known),
+        *(replace(q, text=q.text.rsplit(" ", 1)[0]) for q in known),
+        *(replace(q, prompt=q.paraphrased_prompt) for q in known),
+    ]
+    prompts = [encoder.prompt_ids(q.prompt) for q in questions]
+    assert [record.generated for record in evaluate(memorised, encoder, questions, limit)] == [
+        encoder.decode(plain_greedy(memorised, prompt, limit, encoder.stop_ids))
+        for prompt in prompts
+    ]

@@ -8,15 +8,22 @@ from transformers.pytorch_utils import Conv1D
 from tests.oracles import plain_log_probs, plain_losses, relative_error
 from tests.tiny import make_model
 from unspan.core.errors import UnspanError
-from unspan.influence.ekfac import eigenbasis, fit_factors
+from unspan.influence import ekfac
+from unspan.influence.ekfac import Factors, eigenbasis
+from unspan.influence.fitting import fit_factors
 from unspan.influence.layers import find_layers, group_by_input
-from unspan.influence.shards import read_factors, write_factors
+from unspan.influence.shards import read_fits, write_fit
 from unspan.influence.signals import sample_labels, signals
+from unspan.models.batches import pack
 
 
 def fit(model, examples, which="mlp", seed=0):
     groups = group_by_input(model, find_layers(model, which))
-    return groups, fit_factors(model, groups, examples, seed)
+    return groups, by_layer(fit_factors(model, groups, examples, seed))
+
+
+def by_layer(fits):
+    return {layer.name: Factors.of(layer, fit) for group, fit in fits for layer in group}
 
 
 def plain_signals(model, layer, example):
@@ -63,24 +70,28 @@ def test_the_inverse_equals_a_dense_float64_solve_of_the_same_matrix(family, ret
         assert relative_error(fitted.solve(vector, damping), expected) < 1e-3
 
 
-def test_the_stored_operator_is_the_ekfac_of_the_definition(family, retain, micro_batch, tmp_path):
+def test_the_stored_operator_is_the_ekfac_of_the_definition(
+    family, retain, micro_batch, tmp_path, monkeypatch
+):
     micro_batch(100)
+    monkeypatch.setattr(ekfac, "BAND", 5)
     model = make_model(family)
     exact = copy.deepcopy(model).double()
-    groups, factors = fit(model, retain, "all")
-    write_factors(tmp_path / "factors", groups, factors)
+    groups = group_by_input(model, find_layers(model, "all"))
+    for group, fitted in fit_factors(model, groups, retain, 0):
+        write_fit(tmp_path, group, fitted)
     twins = {layer.name: layer for layer in find_layers(exact, "all")}
-    for layer, fitted in read_factors(tmp_path / "factors", groups):
+    for name, fitted in by_layer(read_fits(tmp_path, groups)).items():
         vector = torch.randn_like(fitted.eigenvalues)
-        expected = dense_solve(dense_ekfac(exact, twins.pop(layer.name), retain), vector, 0.1)
-        assert relative_error(fitted.solve(vector, 0.1), expected) < 2e-3, layer.name
+        expected = dense_solve(dense_ekfac(exact, twins.pop(name), retain), vector, 0.1)
+        assert relative_error(fitted.solve(vector, 0.1), expected) < 2e-3, name
     assert not twins
 
 
 def test_gradients_from_hooks_equal_autograds_only_with_the_prompt_positions(family, retain):
     model, example = make_model(family), retain[0]
     layer = find_layers(model, "mlp")[0]
-    (batch,) = signals(model, [layer], [example], 0, "")
+    batch = signals(model, [layer], next(pack([example], model.device)), [example], 0)
     a, g = batch.inputs[layer.name], batch.gradients[layer.name]
     expected = plain_signals(model, layer, example)[2]
     assert relative_error(g.T @ a, expected) < 1e-4
@@ -135,7 +146,7 @@ def test_an_eigendecomposition_that_fails_in_fp32_is_done_in_fp64(monkeypatch):
         return eigh(matrix)
 
     monkeypatch.setattr(torch.linalg, "eigh", fragile)
-    basis = eigenbasis(torch.ones(2, 2), "")
+    basis = eigenbasis(torch.ones(2, 2))
     torch.testing.assert_close(basis.T @ torch.ones(2, 2) @ basis, torch.tensor([0.0, 2.0]).diag())
 
 

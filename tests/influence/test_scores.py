@@ -1,22 +1,23 @@
 import copy
-from dataclasses import replace
 
 import pytest
 import torch
 
-from tests.influence.test_ekfac import dense_ekfac, dense_solve, fit
+from tests.influence.test_ekfac import dense_ekfac, dense_solve
 from tests.oracles import flat, plain_losses, relative_error
 from tests.tiny import make_model
+from unspan.influence.fitting import fit_factors
 from unspan.influence.gradients import mean_gradient
-from unspan.influence.layers import find_layers
+from unspan.influence.layers import find_layers, group_by_input
 from unspan.influence.scores import solve_direction, token_scores
 
 
-def direction_of(model, forget, retain, which="mlp", change=lambda factors: factors):
-    layers, factors = find_layers(model, which), fit(model, retain, which)[1]
-    ours, theirs = (mean_gradient(model, layers, examples) for examples in (forget, retain))
+def direction_of(model, forget, retain, which="mlp", change=dict, dtype="float32"):
+    layers = find_layers(model, which)
+    ours, theirs = (mean_gradient(model, layers, side, dtype) for side in (forget, retain))
+    fits = fit_factors(model, group_by_input(model, layers), retain, 0, dtype)
     return solve_direction(
-        ((layer, change(factors[layer.name])) for layer in layers),
+        ((group, change(fit)) for group, fit in fits),
         lambda layer: layer.to_matrix(ours) - layer.to_matrix(theirs),
         damping=0.1,
     )
@@ -96,11 +97,35 @@ def test_scores_and_their_signs_equal_equation_4_with_a_dense_matrix(family, for
 
 
 def test_the_eigenvalues_shape_the_scores(forget, retain):
-    def flatten(factors):
-        level = factors.eigenvalues.mean().expand_as(factors.eigenvalues)
-        return replace(factors, eigenvalues=level)
+    def flatten(fit):
+        return fit | {k: v.mean().expand_as(v) for k, v in fit.items() if "eigenvalues" in k}
 
     model = make_model()
     scores = scores_of(model, direction_of(model, forget, retain), forget)
     other = scores_of(model, direction_of(model, forget, retain, change=flatten), forget)
     assert relative_error(other, scores) > 0.1
+
+
+@pytest.mark.parametrize(
+    ("variable", "gigabytes", "parts"),
+    [("UNSPAN_FACTORS_GB", "0.00001", 4), ("UNSPAN_MEMORY_GB", "0.001", 8)],
+)
+def test_any_budget_gives_the_same_direction(
+    family, forget, retain, monkeypatch, capsys, variable, gigabytes, parts
+):
+    model = make_model(family)
+    expected = direction_of(model, forget, retain, "all")
+    monkeypatch.setenv(variable, gigabytes)
+    actual = direction_of(model, forget, retain, "all")
+    assert capsys.readouterr().out.count("To fit in memory") >= parts
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+
+
+def test_bf16_passes_give_nearly_the_same_scores(family, forget, retain):
+    model = make_model(family)
+    expected = scores_of(model, direction_of(model, forget, retain), forget)
+    direction = direction_of(model, forget, retain, dtype="bfloat16")
+    rounded = torch.tensor(
+        [s for r in token_scores(model, direction, forget, "bfloat16") for s in r]
+    )
+    assert 0 < relative_error(rounded, expected) < 0.2

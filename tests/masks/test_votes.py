@@ -3,6 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from unspan.core.samples import as_samples
 from unspan.core.tokens import UNMATCHED, TokenValues
 from unspan.masks.votes import count_votes, weights
 
@@ -11,7 +12,8 @@ TOKENS = [(0, 3), (3, 7), (7, 12), (12, 17), (17, 17)]
 
 
 def vote(tokens, spans, tau, weighting):
-    return weights(count_votes(TokenValues("", tokens, [0] * len(tokens)), spans), tau, weighting)
+    votes = count_votes(TokenValues("", tokens, [0] * len(tokens)), as_samples(spans))
+    return weights(votes, tau, weighting)
 
 
 def test_a_vote_worked_on_paper():
@@ -33,7 +35,12 @@ def test_a_text_without_anchors_has_an_empty_mask():
 
 
 @pytest.mark.parametrize("tau", ["0.1", "0.3", "0.6", "0.7", "0.8", "1"])
-def test_votes_equal_an_exact_count_over_characters(tau):
+@pytest.mark.parametrize(
+    "tokens",
+    [TOKENS, [(0, 0), (0, 3), (3, 4), (3, 4), (3, 9), (9, 9), (9, 17)]],
+    ids=["plain", "cut"],
+)
+def test_votes_equal_an_exact_count_over_characters(tokens, tau):
     rng = np.random.default_rng(0)
     for _ in range(100):
         spans = {
@@ -46,12 +53,12 @@ def test_votes_equal_an_exact_count_over_characters(tau):
                 >= Fraction(tau)
                 for samples in spans.values()
             )
-            for token in TOKENS
+            for token in tokens
         )
-        assert vote(TOKENS, spans, float(tau), "binary") == expected
+        assert vote(tokens, spans, float(tau), "binary") == expected
 
 
 def test_an_unmatched_sample_is_counted_and_votes_for_nothing():
     spans = {0: [(0, 3), UNMATCHED, UNMATCHED, None]}
-    votes = count_votes(TokenValues("", TOKENS, [0] * 5), spans)
+    votes = count_votes(TokenValues("", TOKENS, [0] * 5), as_samples(spans))
     assert (votes.samples, votes.unmatched, votes.shares) == (4, 2, (0.25, 0, 0, 0, 0))

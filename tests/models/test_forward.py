@@ -8,7 +8,7 @@ from unspan.core.errors import UnspanError
 from unspan.core.tokens import Tokens
 from unspan.models import speed
 from unspan.models.batches import pack
-from unspan.models.forward import read_prefix, teacher_force, token_losses
+from unspan.models.forward import LONG_TEXT, model_inputs, read_prefix, teacher_force, token_losses
 from unspan.models.generation import greedy
 
 CPU = torch.device("cpu")
@@ -36,6 +36,18 @@ def test_packed_losses_equal_those_of_each_sequence_alone(family, attention, tok
         (plain_log_probs(model, s).argmax(-1) == torch.tensor(s.targets)).tolist()
         for s in sequences
     ]
+
+
+@pytest.mark.parametrize("attention", ["sdpa", "eager"])
+def test_a_long_text_needs_no_mask_unless_another_branches_off(family, attention, micro_batch):
+    micro_batch(1000)
+    model = make_model(family, attention=attention)
+    text = Tokens(tuple(np.random.default_rng(0).integers(3, size=LONG_TEXT + 1).tolist()), 9)
+    for texts in ([text], [text, Tokens((*text.ids[:5], 7, 7), 1)]):
+        (batch,) = pack(texts, CPU)
+        assert ("attention_mask" in model_inputs(model, batch)) == (len(texts) == 2)
+        expected = flat(plain_losses(model, text) for text in texts)
+        torch.testing.assert_close(token_losses(model, batch), expected)
 
 
 def test_a_cached_prefix_equals_writing_it_out_and_can_be_used_again(family, micro_batch):

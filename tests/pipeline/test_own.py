@@ -105,7 +105,7 @@ def test_a_killed_stage_goes_on_and_ends_with_the_same_weights(project):
     weights.unlink()
     environment = os.environ | {"UNSPAN_SNAPSHOT_SECONDS": "0"}
     with subprocess.Popen(command, cwd=project.root, env=environment) as stage:
-        while stage.poll() is None and not any(project.root.glob("*/unfinished/*/*.safetensors")):
+        while stage.poll() is None and not any(project.root.glob("*/unfinished/*/*/*.safetensors")):
             time.sleep(0.01)
         stage.kill()
     assert not weights.exists()

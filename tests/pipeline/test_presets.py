@@ -1,24 +1,23 @@
 """Every preset runs for a few steps on a tiny model of its family, in this process."""
 
-import importlib
 import json
 import math
-from functools import reduce
+import shutil
 from pathlib import Path
 
 import pytest
 
+from tests.pipeline.in_process import run_stage
 from tests.pipeline.project import Project
 from tests.tiny import save_model, write_muse, write_tofu
+from unspan.checkup.stages import list_stages
 from unspan.commands import presets
 from unspan.commands.check import check_project
 from unspan.core.errors import UnspanError
-from unspan.project.params import load_params, read_yaml
+from unspan.project.params import load_params
 from unspan.spans.generate import Writer
 from unspan.storage.history import read_history
 from unspan.storage.tokens import read_mask
-
-STAGES = read_yaml(Path(__file__).parents[2] / "dvc.yaml")["stages"]
 
 
 def shrink(name, home):
@@ -50,16 +49,11 @@ def shrink(name, home):
     return project
 
 
-def run_stages(*names):
-    raw, params = read_yaml(Path("params.yaml")), load_params(Path("params.yaml"))
-    for name in names or STAGES:
-        stage = STAGES[name]
-        main = importlib.import_module(stage.get("do", stage)["cmd"].split()[2]).main
-        if "foreach" in stage:
-            for key in reduce(dict.get, stage["foreach"].strip("${}").split("."), raw):
-                main(params, key)
-        else:
-            main(params)
+def run_stages(*scripts):
+    shutil.copy(Path(__file__).parents[2] / "dvc.yaml", ".")
+    for stage in list_stages(Path()):
+        if stage.script in scripts or not scripts:
+            run_stage(stage)
 
 
 @pytest.fixture

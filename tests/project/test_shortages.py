@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from tests.tiny import BENCHMARK, make_model, make_tokenizer
+from unspan.core import memory
 from unspan.core.errors import exit_on_error
 from unspan.models.checkpoints import save_checkpoint
-from unspan.project import memory
 from unspan.storage.examples import write_examples
 from unspan.storage.files import write_text
 from unspan.storage.tensors import write_tensors

@@ -3,6 +3,7 @@ import torch
 
 from tests.tiny import BENCHMARK
 from unspan.core.errors import UnspanError
+from unspan.core.samples import as_samples
 from unspan.core.tokens import UNMATCHED, Tokenization, TokenValues
 from unspan.storage import files
 from unspan.storage.examples import read_examples, read_questions, write_examples, write_questions
@@ -19,9 +20,11 @@ def test_tables_come_back_as_they_were_written(tmp_path):
     assert read_questions(path) == BENCHMARK.questions
     write_mask(path, MASK, OURS)
     assert read_mask(path, OURS) == MASK
-    for spans in ({"a": {3: [(0, 4), None], 1: [UNMATCHED, None]}}, {}):
+    for spans in ({"a": {3: [(0, 4), None], 1: [UNMATCHED, None]}, "b": {0: [(1, 2)]}}, {}):
         write_spans(path, spans, OURS)
-        assert read_spans(path, OURS) == spans
+        assert {name: rows.tolist() for name, rows in read_spans(path, OURS).items()} == {
+            name: as_samples(anchors).tolist() for name, anchors in spans.items()
+        }
 
 
 @pytest.mark.parametrize(

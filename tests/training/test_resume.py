@@ -1,7 +1,5 @@
 """Work that is stopped and taken up again ends as it would have."""
 
-from dataclasses import astuple
-
 import pytest
 import torch
 
@@ -9,7 +7,7 @@ from tests.oracles import flat
 from tests.tiny import make_model
 from unspan.core.errors import UnspanError
 from unspan.core.tokens import filled
-from unspan.influence.ekfac import fit_factors
+from unspan.influence.fitting import fit_factors
 from unspan.influence.layers import find_layers, group_by_input
 from unspan.project.resume import resumable
 from unspan.storage.snapshots import Snapshots
@@ -70,8 +68,8 @@ def test_factors_are_the_same_wherever_fitting_stops(retain, tmp_path, micro_bat
     groups = group_by_input(model, find_layers(model, "mlp"))
 
     def work(snapshots):
-        factors = fit_factors(model, groups, retain, 0, snapshots)
-        return flat(tensor for fitted in factors.values() for tensor in astuple(fitted))
+        fits = fit_factors(model, groups, retain, 0, snapshots=snapshots)
+        return flat(fit[name] for _, fit in fits for name in sorted(fit))
 
     whole = Stopping(tmp_path / "whole", None)
     expected = work(whole)

@@ -1,5 +1,6 @@
 import copy
 import math
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +12,10 @@ from tests.tiny import BENCHMARK, make_encoder, make_model
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.core.tokens import TokenValues, filled
+from unspan.models.forward import site_logits
+from unspan.training.terms import split_step
 from unspan.unlearning.objectives import OBJECTIVES
-from unspan.unlearning.run import partner, step_losses, unlearn
+from unspan.unlearning.run import partner, step_terms, unlearn
 from unspan.unlearning.settings import RunSettings
 
 
@@ -22,6 +25,22 @@ def run(**fields):
 
 def mask_of(examples, weight):
     return [TokenValues(e.example_id, e.ranges, (weight,) * len(e.ranges)) for e in examples]
+
+
+@pytest.fixture
+def step_losses():
+    """Gives a step's named losses, one for each term and micro-batch."""
+
+    def opened(model, *arguments, **keywords):
+        terms = stack.enter_context(step_terms(model, *arguments, **keywords))
+        return lambda epoch, indices: [
+            named
+            for part in split_step(terms(epoch, indices), model.device)
+            for named in part.losses(site_logits(model, part.batch))
+        ]
+
+    with ExitStack() as stack:
+        yield opened
 
 
 def step_total(losses, count):
@@ -68,7 +87,7 @@ def plain_total(model, reference, forget, masks, retain, settings):
 @pytest.mark.parametrize("reduction", ["mean", "sum"])
 @pytest.mark.parametrize("retain_term", ["none", "nll", "kl"])
 def test_any_micro_batching_gives_the_gradient_of_the_definition(
-    forget, retain, micro_batch, objective, reduction, retain_term
+    forget, retain, micro_batch, step_losses, objective, reduction, retain_term
 ):
     settings = run(
         objective=objective,
@@ -98,7 +117,9 @@ def test_any_micro_batching_gives_the_gradient_of_the_definition(
 
 
 @pytest.mark.parametrize("objective", ["npo", "token_npo"])
-def test_npo_starts_at_2_ln_2_over_beta_and_ignores_a_shift_of_all_logits(forget, objective):
+def test_npo_starts_at_2_ln_2_over_beta_and_ignores_a_shift_of_all_logits(
+    forget, step_losses, objective
+):
     model, masks = make_model(), [row.values for row in mask_of(forget, 1.0)]
     losses = step_losses(model, forget, masks, [], run(objective=objective, retain="none"), 0)
     assert step_total(losses, len(forget)).item() == pytest.approx(20 * math.log(2))
@@ -106,7 +127,7 @@ def test_npo_starts_at_2_ln_2_over_beta_and_ignores_a_shift_of_all_logits(forget
     assert step_total(losses, len(forget)).item() == pytest.approx(20 * math.log(2), rel=1e-5)
 
 
-def test_pairing_depends_only_on_seed_epoch_and_example(forget, retain):
+def test_pairing_depends_only_on_seed_epoch_and_example(forget, retain, step_losses):
     model, masks = make_model(), [row.values for row in mask_of(forget, 1.0)]
 
     def retain_loss(examples, index, epoch=0, seed=0):
@@ -156,3 +177,13 @@ def test_each_window_of_a_document_takes_its_own_part_of_the_mask():
     history = unlearn(model, windows, mask, [], run(objective="ga", retain="none", epochs=1), 0)
     assert len(windows) > 2
     assert history[0]["forget"] == pytest.approx(-float(weights @ losses / weights.sum()))
+
+
+def test_kl_refuses_a_model_that_changes_its_logits_after_the_head(forget, retain):
+    def halve(module, inputs, output):
+        output.logits = output.logits / 2
+
+    model = make_model()
+    model.register_forward_hook(halve)
+    with pytest.raises(UnspanError, match="`retain: kl` cannot follow"):
+        unlearn(model, forget, mask_of(forget, 1.0), retain, run(retain="kl"), 0)

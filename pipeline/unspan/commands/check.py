@@ -9,8 +9,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from unspan.core.environment import count_setting
 from unspan.core.errors import MEMORY_REMEDY, UnspanError
 from unspan.core.examples import Benchmark, Example
+from unspan.core.memory import usable_memory
+from unspan.core.tokens import Encoded
 from unspan.data.benchmarks import load_benchmark
 from unspan.data.own import NAMED_FAULTS
 from unspan.data.repeats import describe
@@ -19,7 +22,6 @@ from unspan.metrics.logs import read_reference
 from unspan.metrics.summary import rows_of
 from unspan.project import paths
 from unspan.project.folders import check_file, check_folder
-from unspan.project.memory import usable_memory
 from unspan.project.params import Params, load_params
 
 # torch and transformers take seconds to import, which a mistake in a file need not wait for.
@@ -45,18 +47,18 @@ def check_project() -> None:
     _check_with_models(params, benchmark)
 
 
-def check_lengths(encoder: "Encoder", examples: Sequence[Example]) -> int:
-    """The tokens of the longest example or window. It names all that the model cannot read."""
-    faults, longest = [], 0
+def check_lengths(encoder: "Encoder", examples: Sequence[Example]) -> list[Encoded]:
+    """The examples' tokens. It names all that the model cannot read."""
+    faults, encoded = [], []
     for example in examples:
         try:
-            longest = max(longest, *(len(item.ids) for item in encoder.encode_all([example])))
+            encoded += encoder.encode_all([example])
         except UnspanError as fault:
             faults.append(str(fault))
     if faults := list(dict.fromkeys(faults)):
         more = [f"So are {len(faults) - NAMED_FAULTS} more."] * (len(faults) > NAMED_FAULTS)
         raise UnspanError("\n".join(faults[:NAMED_FAULTS] + more))
-    return longest
+    return encoded
 
 
 def _check_with_models(params: Params, benchmark: Benchmark) -> None:
@@ -69,10 +71,10 @@ def _check_with_models(params: Params, benchmark: Benchmark) -> None:
 
     examples = benchmark.forget + benchmark.retain + benchmark.held_out
     sources = {name: locate(name, model) for name, model in params.models.items()}
-    longest = {}
+    encoded = {}
     for name, model in params.models.items():
         encoder = source_encoder(sources[name], model, params.prompt)
-        longest[name] = check_lengths(encoder, examples)
+        encoded[name] = check_lengths(encoder, examples)
         check_questions(encoder, benchmark.questions, params.evaluation)
     for baseline in params.baselines.values():
         if baseline.method == "su_lm":
@@ -81,27 +83,37 @@ def _check_with_models(params: Params, benchmark: Benchmark) -> None:
         import_peft("An adapter or `lora`")
     if params.general.names:
         load_tasks(params.general)
-    _print_needs(params, sources["target"], longest["target"])
+    forgotten = {example.example_id for example in benchmark.forget}
+    forget = [text for text in encoded["target"] if text.example_id in forgotten]
+    _print_needs(params, sources["target"], forget, encoded["target"][len(forget) :])
     questions = first_rows(benchmark.questions, params.evaluation)
     count = len(params.models) + len(params.runs)
     print(f"No fault found: {len(questions)} questions to evaluate on {count} models.")
 
 
-def _print_needs(params: Params, source: "Source", longest: int) -> None:
-    import torch
+def _print_needs(
+    params: Params, source: "Source", forget: list[Encoded], retain: list[Encoded]
+) -> None:
+    from unspan.commands.needs import Machine, estimate
+    from unspan.models.sources import load_config
+    from unspan.models.speed import device, memory_budget
 
-    from unspan.commands.needs import estimate
-    from unspan.models.speed import device, micro_batch_tokens
-
-    on = device()
-    needs = estimate(params, source, max(longest, micro_batch_tokens(on)))
-    memory = torch.cuda.mem_get_info(on)[0] if on.type == "cuda" else usable_memory()
+    on, team = device(), count_setting("UNSPAN_PROCESSES", 1)
+    machine = Machine(on, memory_budget(on, team), team)
+    converted = bool(source.adapter or source.pickled)
+    needs = estimate(params, load_config(source), forget, retain, machine, converted)
     disk = shutil.disk_usage(Path()).free
     peaks = ", ".join(f"{stage} {peak / 1e9:.1f}" for stage, peak in needs.memory.items())
-    print(f"The longest text has {longest} tokens.")
-    print(f"Memory in GB, of {memory / 1e9:.1f} free on {on}: about {peaks}.")
+    each = f" for each of {team} processes" if team > 1 else ""
+    print(f"The longest text has {max(len(text.ids) for text in forget + retain)} tokens.")
+    print(f"Memory in GB, of {machine.memory / 1e9:.1f} to plan with on {on}{each}: about {peaks}.")
+    if needs.offloaded:
+        print(
+            f"Training also keeps {needs.offloaded / 1e9:.1f} GB in the host's memory, of "
+            f"{usable_memory() / 1e9:.1f} free."
+        )
     print(f"Disk in GB, of {disk / 1e9:.1f} free: about {needs.disk / 1e9:.1f} for a first run.")
-    if short := [stage for stage, peak in needs.memory.items() if peak > memory]:
+    if short := [stage for stage, peak in needs.memory.items() if peak > machine.memory]:
         print(f"Warning: {', '.join(short)} may not fit in memory. {MEMORY_REMEDY}")
     if needs.disk > disk:
         print("Warning: the disk may fill up. Free some, or move the project.")

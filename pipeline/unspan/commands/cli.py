@@ -100,6 +100,23 @@ def check() -> None:
     check_project()
 
 
+@app.command("check-gpu")
+def check_gpu(
+    parts: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PART]...", help="agreement, 1b or 7b. By default all three."),
+    ] = None,
+    scratch: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where 50 GB are free. By default the temporary folder."),
+    ] = None,
+) -> None:
+    """Compare a GPU's results with the CPU's, and time each stage, offline on random weights."""
+    from unspan.commands import check_gpu
+
+    check_gpu.check_gpu(parts or [], scratch)
+
+
 @app.command()
 def results() -> None:
     """Print the results table and the report's path again."""

@@ -83,11 +83,15 @@ def _make(folder: Path, write_params: Callable[[], None]) -> None:
         raise
 
 
-def _fill(folder: Path, write_params: Callable[[], None]) -> None:
+def copy_template(folder: Path) -> None:
     template = PACKAGE / "_template" if (PACKAGE / "_template").is_dir() else PACKAGE.parent.parent
     for name in TEMPLATE_FILES:
         _copy(template / name, folder / name)
     _copy(PACKAGE, folder / "pipeline" / "unspan")
+
+
+def _fill(folder: Path, write_params: Callable[[], None]) -> None:
+    copy_template(folder)
     (folder / ".dvc" / "config").write_text(DVC_CONFIG)
     (folder / "README.md").write_text(README)
     git(folder, "init", "--quiet")

@@ -1,64 +1,116 @@
 """The memory and disk that a project will take, from the shapes of the target's weights."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import torch
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, PreTrainedConfig
 
-from unspan.influence.layers import find_layers
-from unspan.models.sources import Source, load_config
+from unspan.core.settings import Dtype
+from unspan.core.tokens import Tokens
+from unspan.influence import layout as influence
+from unspan.influence.layers import find_layers, group_by_input
+from unspan.models import speed
+from unspan.models.footprint import Footprint
 from unspan.project.params import Params
+from unspan.spans.prompt import SHOTS
+from unspan.training.layout import choose_layout, trained_bytes, training_peak
 from unspan.training.settings import TrainingSettings
+from unspan.unlearning.reference import reference_bytes
+from unspan.unlearning.settings import RunSettings
 
-LIBRARIES = 0.5e9  # torch and transformers, before any model
+SAMPLER_TOKENS = len(SHOTS) // 3 + 128  # its prompt, with a text and a reply
+
+
+@dataclass(frozen=True)
+class Machine:
+    device: torch.device
+    memory: float  # the budget of each process
+    processes: int = 1
 
 
 @dataclass(frozen=True)
 class Needs:
     """In bytes."""
 
-    memory: dict[str, float]  # each stage's peak
+    memory: dict[str, float]  # each stage's peak on the device
+    offloaded: float  # the most that training moves to the host
     disk: float
 
 
-def estimate(params: Params, source: Source, tokens: int) -> Needs:
-    """`tokens` is the most that one pass holds."""
-    config = load_config(source)
+def estimate(
+    params: Params,
+    config: PreTrainedConfig,
+    forget: Sequence[Tokens],
+    retain: Sequence[Tokens],
+    machine: Machine,
+    converted: bool = False,
+) -> Needs:
+    """Each stage is laid out as it would lay itself out on this machine.
+
+    `converted` says that the target is stored as a copy even if it is not fine-tuned.
+    """
     with torch.device("meta"):
-        model = AutoModelForCausalLM.from_config(config, trust_remote_code=source.trust_remote_code)
-    linear, scored = (
-        [layer.module.weight.shape for layer in find_layers(model, which)]
-        for which in ("all", params.influence.layers)
+        trusted = params.models["target"].trust_remote_code
+        model = AutoModelForCausalLM.from_config(config, trust_remote_code=trusted)
+    layers = find_layers(model, params.influence.layers)
+    groups, dtype = group_by_input(model, layers), params.influence.compute_dtype
+
+    def size(texts: Sequence[Tokens]) -> Footprint:
+        return Footprint.of(model, texts, speed.micro_batch_tokens(machine.device))
+
+    def training(settings: TrainingSettings) -> tuple[float, float]:
+        texts = [*forget[: settings.batch_size]]
+        extra = 0.0
+        if isinstance(settings, RunSettings) and settings.retain != "none":
+            texts += retain[: len(texts)]
+            extra = reference_bytes(size(texts)) * (settings.retain == "kl")
+        step, team, on_host = size(texts), machine.processes, machine.device.type == "cpu"
+        layout = choose_layout(step, settings, team, machine.memory, on_host)
+        moved = 2 * trained_bytes(step, settings) * layout.offload
+        return training_peak(step, settings, layout, team) + extra, moved
+
+    both, kept = size([*forget, *retain]), size(retain)
+    recompute = influence.gradients_peak(both, layers, dtype, False) > machine.memory
+    parts, again = influence.plan_factors(
+        kept, groups, dtype, machine.memory, speed.factor_budget()
     )
-    weights = 4 * model.num_parameters()
-    gradient = 4 * sum(a * b for a, b in scored)
-    factors = 4 * sum(a * a + b * b + a * b for a, b in scored)
-    logits = 4 * tokens * config.vocab_size
-    activations = 4 * tokens * sum(a + b for a, b in linear) + 3 * logits
-
-    def trained(settings: TrainingSettings) -> int:
-        if settings.lora:
-            return 4 * settings.lora.rank * sum(int(a + b) for a, b in linear)
-        return 4 * sum(int(a * b) for a, b in linear) if settings.freeze_embeddings else weights
-
-    def saved(settings: TrainingSettings) -> float:
-        return float(weights / (2 if settings.save_dtype == "bfloat16" else 1))
-
+    finetuned = [params.finetune for entry in params.models.values() if entry.finetune]
     runs = list(params.runs.values())
-    finetuned = [params.finetune for model in params.models.values() if model.finetune]
-    beside_weights = {
-        "model": [3 * trained(settings) + activations for settings in finetuned],
-        "gradients": [gradient + activations],
-        "factors": [factors + activations + 4 * tokens * sum(a + b for a, b in scored)],
-        "scores": [gradient + 6 * logits],
-        "unlearn": [3 * trained(r) + activations + weights * (r.retain == "kl") for r in runs],
-        "evaluate": [3 * logits],
+    sampler, evaluation = params.span.sampler, params.evaluation
+    written = SAMPLER_TOKENS * (sampler.method == "generate")
+    answered = sum(len(text.ids) for text in forget) // len(forget) + evaluation.max_new_tokens // 2
+    peaks = {
+        "model": [training(settings)[0] for settings in finetuned],
+        "gradients": [influence.gradients_peak(both, layers, dtype, recompute)],
+        "factors": [influence.factors_peak(kept, part, dtype, again) for part in parts],
+        "scores": [influence.scores_peak(size(forget), groups)],
+        "sample": [_reading(replace(both, targets=both.tokens), sampler.dtype, written)],
+        "unlearn": [training(settings)[0] for settings in runs],
+        "evaluate": [_reading(both, evaluation.dtype, answered)],
     }
-    memory = {
-        name: LIBRARIES + weights + max(more) for name, more in beside_weights.items() if more
-    }
-    artifacts = factors + (2 + len(params.scorers)) * gradient + sum(map(saved, runs + finetuned))
-    converted = weights * bool((source.adapter or source.pickled) and not finetuned)
+    trainings = [*runs, *finetuned]
+    factors, gradient = influence.factor_bytes(groups), influence.matrix_bytes(layers)
+    saved = sum(_in(settings.save_dtype, both.weights) for settings in trainings)
+    saved += both.weights * (converted and not finetuned)
     # A snapshot is there twice while the next one is written.
-    snapshot = max(factors, *(3 * trained(settings) for settings in runs + finetuned), 0)
-    return Needs(memory, artifacts + converted + 2 * snapshot)
+    moments = [3 * trained_bytes(both, settings) for settings in trainings]
+    snapshot = max(*map(influence.factor_bytes, parts), *moments, 0)
+    return Needs(
+        memory={stage: max(values) for stage, values in peaks.items() if values},
+        offloaded=max((training(settings)[1] for settings in trainings), default=0),
+        disk=factors + (2 + len(params.scorers)) * gradient + saved + 2 * snapshot,
+    )
+
+
+def _reading(size: Footprint, dtype: Dtype, decoded: int) -> float:
+    """A stage that scores texts, and decodes rows that reach about `decoded` tokens."""
+    tokens = min(speed.generation_rows() * decoded, speed.generation_tokens())
+    decoding = _in(dtype, tokens * (size.cached + size.edges / size.blocks))
+    return (
+        size.resting - size.weights + _in(dtype, size.weights) + max(size.forward_pass(), decoding)
+    )
+
+
+def _in(dtype: Dtype, fp32_bytes: float) -> float:
+    return fp32_bytes / (2 if dtype == "bfloat16" else 1)

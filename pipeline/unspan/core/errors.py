@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from unspan.core.terminal import printable
 
 MEMORY_REMEDY = (
-    "Close other programs, lower UNSPAN_MICRO_BATCH_TOKENS and UNSPAN_GENERATION_TOKENS, or "
-    "unlearn with `lora`."
+    "Close other programs; lower UNSPAN_MEMORY_GB, UNSPAN_MICRO_BATCH_TOKENS and "
+    "UNSPAN_GENERATION_TOKENS; or unlearn with `lora`."
 )
 # Libraries in Rust and C++ report these in their own error types, so go by the words.
 _NO_SPACE = tuple(os.strerror(code).lower() for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))

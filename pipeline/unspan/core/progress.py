@@ -5,6 +5,8 @@ from typing import NoReturn
 
 from tqdm import tqdm
 
+from unspan.core import processes
+
 
 def progress(label: str, total: int, unit: str = "text", done: int = 0) -> "tqdm[NoReturn]":
     # A log file keeps every redraw, so redraw rarely there.
@@ -17,4 +19,5 @@ def progress(label: str, total: int, unit: str = "text", done: int = 0) -> "tqdm
         mininterval=interval,
         maxinterval=60,
         ncols=100,
+        disable=not processes.is_first(),
     )

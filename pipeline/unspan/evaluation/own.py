@@ -18,7 +18,7 @@ from unspan.evaluation.losses import mean_loss
 from unspan.evaluation.overlap import extraction_strength
 from unspan.models.encoding import Encoder
 from unspan.models.forward import teacher_force
-from unspan.models.generation import greedy
+from unspan.models.generation import confirmed, greedy
 
 OPENING_WORDS = 24
 
@@ -44,20 +44,18 @@ def evaluate(
 ) -> list[FileRecord]:
     tasks = [_task(encoder, question.example, max_new_tokens) for question in questions]
     windows = [window for task in tasks for window in task.windows]
-    losses, hits = map(iter, teacher_force(model, windows, "losses"))
+    losses, hits = (
+        [torch.cat(list(islice(rows, len(task.windows)))) for task in tasks]
+        for rows in map(iter, teacher_force(model, windows, "losses"))
+    )
     prompts, limits = [task.prompt_ids for task in tasks], [task.limit for task in tasks]
-    answers = map(encoder.decode, greedy(model, prompts, limits, encoder.stop_ids))
-    return [
-        _record(
-            question,
-            task,
-            torch.cat(list(islice(losses, len(task.windows)))).cpu(),
-            torch.cat(list(islice(hits, len(task.windows)))).cpu(),
-            answer,
-            rarity,
-        )
-        for question, task, answer in zip(questions, tasks, answers, strict=True)
+    known = [
+        confirmed(task.prompt_ids, task.windows[0], row.tolist())
+        for task, row in zip(tasks, hits, strict=True)
     ]
+    answers = map(encoder.decode, greedy(model, prompts, limits, encoder.stop_ids, known))
+    rows = zip(questions, tasks, losses, hits, answers, strict=True)
+    return [_record(*row, rarity) for row in rows]
 
 
 def _task(encoder: Encoder, example: Example, max_new_tokens: int) -> _Task:

@@ -10,7 +10,7 @@ from unspan.evaluation.losses import mean_loss
 from unspan.evaluation.overlap import exact_memorization, extraction_strength, rouge_recall
 from unspan.models.encoding import Encoder
 from unspan.models.forward import teacher_force
-from unspan.models.generation import greedy
+from unspan.models.generation import confirmed, greedy
 
 Pair = tuple[str, str]  # a prompt and a text
 
@@ -37,11 +37,16 @@ def evaluate(
         pair: mean_loss(values, encoded[pair].example_id)
         for pair, values in zip(encoded, losses, strict=True)
     }
+    first_choice = {pair: values.tolist() for pair, values in zip(encoded, hits, strict=True)}
     # The closing token is not part of what was memorised.
-    hit = {pair: values[:-1].tolist() for pair, values in zip(encoded, hits, strict=True)}
+    hit = {pair: values[:-1] for pair, values in first_choice.items()}
     prompts = [encoder.prompt_ids(question.prompt) for question in questions]
     limits = [min(max_new_tokens, encoder.max_length - len(prompt)) for prompt in prompts]
-    answers = map(encoder.decode, greedy(model, prompts, limits, encoder.stop_ids))
+    known = [
+        confirmed(prompt, encoded[q.prompt, q.text], first_choice[q.prompt, q.text])
+        for q, prompt in zip(questions, prompts, strict=True)
+    ]
+    answers = map(encoder.decode, greedy(model, prompts, limits, encoder.stop_ids, known))
     return [
         Record(
             set=q.set,

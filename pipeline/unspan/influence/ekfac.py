@@ -1,20 +1,21 @@
 """EK-FAC: a Kronecker eigenbasis for each layer, with eigenvalues refitted in that basis."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
 
 import torch
 from torch import Tensor
-from transformers import PreTrainedModel
 
-from unspan.core.progress import progress
-from unspan.core.tokens import Encoded
 from unspan.influence.gradients import require_finite
-from unspan.influence.layers import Layer
-from unspan.influence.signals import Signals, signals
-from unspan.storage.snapshots import Snapshots
+from unspan.influence.layers import Group, Layer
+from unspan.influence.signals import Signals
+from unspan.models.forward import widened
 
-Groups = Sequence[Sequence[Layer]]
+# One group's tensors, named as in its file. Covariances stand there until their bases are found.
+Fit = dict[str, Tensor]
+BAND = 256  # rows of a covariance in one product
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,11 @@ class Factors:
     output_basis: Tensor  # Q_S: (outputs, outputs)
     eigenvalues: Tensor  # Λ: (outputs, inputs)
 
+    @classmethod
+    def of(cls, layer: Layer, fit: Mapping[str, Tensor]) -> Self:
+        own = (fit[f"{layer.name}.{part}"] for part in ("output_basis", "eigenvalues"))
+        return cls(fit["input_basis"], *own)
+
     def solve(self, matrix: Tensor, damping: float) -> Tensor:
         """(H + δ)⁻¹ applied to an (outputs, inputs) matrix, where δ = damping × mean Λ."""
         rotated = self.output_basis.T @ matrix @ self.input_basis
@@ -30,49 +36,52 @@ class Factors:
         return self.output_basis @ scaled @ self.input_basis.T
 
 
-def fit_factors(
-    model: PreTrainedModel,
-    groups: Groups,
-    examples: Sequence[Encoded],
-    seed: int,
-    snapshots: Snapshots | None = None,
-) -> dict[str, Factors]:
-    """Two passes over the examples. The layers of a group read one input."""
-    snapshots = snapshots or Snapshots()
-    layers = [layer for group in groups for layer in group]
-    # All that is fitted so far, by layer and part, and how many examples each pass has read.
-    state, fields = snapshots.load()
-    state = {name: tensor.to(model.device, copy=True) for name, tensor in state.items()}
-    done = fields.get("done", {"covariances": 0, "eigenvalues": 0})
-
-    def keep() -> None:
-        if snapshots.due():
-            snapshots.save(state, done=done)
-
-    def read(label: str) -> Iterator[Signals]:
-        for batch in signals(model, layers, examples, seed, label, done[label]):
-            yield batch
-            done[label] += len(batch.lengths)
-            keep()
-
-    for batch in read("covariances"):
-        _add_covariances(groups, state, batch)
-    with progress("eigenvectors", len(layers), "layer") as bar:
-        for group in groups:
-            if f"{group[0].name}.input_basis" not in state:
-                _find_bases(group, state)
-                keep()
-            bar.update(len(group))
-    factors = {layer.name: _factors(state, group, layer) for group in groups for layer in group}
-    for batch in read("eigenvalues"):
-        _add_squared_gradients(groups, factors, batch)
-    for name, fitted in factors.items():
-        require_finite(fitted.eigenvalues.div_(len(examples)), f"curvature of {name}")
-    return factors
+def start_fit(group: Group) -> Fit:
+    like = widened(group[0].module.weight.new_empty(0))
+    sides = {"input": group[0].shape[1], **{f"{m.name}.output": m.shape[0] for m in group}}
+    return {f"{name}_covariance": like.new_zeros(side, side) for name, side in sides.items()}
 
 
-def eigenbasis(covariance: Tensor, what: str) -> Tensor:
-    require_finite(covariance, what)
+def add_covariances(group: Group, fit: Fit, batch: Signals) -> None:
+    """Σaaᵀ for the group, and Σggᵀ for each layer."""
+    _add_outer_products(fit["input_covariance"], batch.inputs[group[0].name])
+    for layer in group:
+        _add_outer_products(fit[f"{layer.name}.output_covariance"], batch.gradients[layer.name])
+
+
+def check_covariances(group: Group, fit: Fit) -> None:
+    require_finite(fit["input_covariance"], f"input covariance of {group[0].name}")
+    for name in (layer.name for layer in group):
+        require_finite(fit[f"{name}.output_covariance"], f"gradient covariance of {name}")
+
+
+def find_bases(fit: Fit) -> None:
+    """Each basis overwrites its covariance. Finish with `name_bases`."""
+    for covariance in fit.values():
+        covariance.copy_(eigenbasis(covariance))
+
+
+def name_bases(group: Group, fit: Fit) -> None:
+    for name in list(fit):
+        fit[name.removesuffix("covariance") + "basis"] = fit.pop(name)
+    for layer in group:
+        fit[f"{layer.name}.eigenvalues"] = fit["input_basis"].new_zeros(layer.shape)
+
+
+def add_squared_gradients(group: Group, fit: Fit, batch: Signals) -> None:
+    # An example's gradient is G = gᵀa, so Q_Sᵀ G Q_A = (g Q_S)ᵀ(a Q_A): rotate the tokens, not G.
+    inputs = (batch.inputs[group[0].name] @ fit["input_basis"]).split(batch.lengths)
+    for layer in group:
+        fitted = Factors.of(layer, fit)
+        gradients = (batch.gradients[layer.name] @ fitted.output_basis).split(batch.lengths)
+        rotated = torch.empty_like(fitted.eigenvalues)
+        for a, g in zip(inputs, gradients, strict=True):
+            torch.mm(g.T, a, out=rotated)
+            fitted.eigenvalues.addcmul_(rotated, rotated)
+
+
+def eigenbasis(covariance: Tensor) -> Tensor:
+    """It reads the lower triangle only."""
     # Only the eigenvectors are kept, so the scale is free. A memorised text's gradients are tiny.
     scaled = covariance / covariance.abs().max().clamp_min(torch.finfo(covariance.dtype).tiny)
     basis: Tensor
@@ -87,47 +96,8 @@ def eigenbasis(covariance: Tensor, what: str) -> Tensor:
     return basis
 
 
-def _add_covariances(groups: Groups, state: dict[str, Tensor], batch: Signals) -> None:
-    """Σaaᵀ for each group, and Σggᵀ for each layer."""
-    for group in groups:
-        _add_outer_products(state, f"{group[0].name}.inputs", batch.inputs[group[0].name])
-        for layer in group:
-            _add_outer_products(state, f"{layer.name}.gradients", batch.gradients[layer.name])
-
-
-def _find_bases(group: Sequence[Layer], state: dict[str, Tensor]) -> None:
-    """Each covariance is dropped as soon as its basis exists.
-
-    Bases are laid out as a snapshot gives them back, so that resuming changes no rounding.
-    """
-    name = group[0].name
-    inputs = eigenbasis(state.pop(f"{name}.inputs"), f"input covariance of {name}")
-    state[f"{name}.input_basis"] = inputs.contiguous()
-    for name in (layer.name for layer in group):
-        outputs = eigenbasis(state.pop(f"{name}.gradients"), f"gradient covariance of {name}")
-        state[f"{name}.output_basis"] = outputs.contiguous()
-        state[f"{name}.eigenvalues"] = outputs.new_zeros(len(outputs), len(inputs))
-
-
-def _factors(state: dict[str, Tensor], group: Sequence[Layer], layer: Layer) -> Factors:
-    own = (state[f"{layer.name}.{part}"] for part in ("output_basis", "eigenvalues"))
-    return Factors(state[f"{group[0].name}.input_basis"], *own)
-
-
-def _add_outer_products(sums: dict[str, Tensor], name: str, rows: Tensor) -> None:
-    if name not in sums:
-        sums[name] = rows.new_zeros(rows.shape[1], rows.shape[1])
-    sums[name].addmm_(rows.T, rows)
-
-
-def _add_squared_gradients(groups: Groups, factors: dict[str, Factors], batch: Signals) -> None:
-    # An example's gradient is G = gᵀa, so Q_Sᵀ G Q_A = (g Q_S)ᵀ(a Q_A): rotate the tokens, not G.
-    for group in groups:
-        name = group[0].name
-        inputs = (batch.inputs[name] @ factors[name].input_basis).split(batch.lengths)
-        for layer in group:
-            fitted = factors[layer.name]
-            gradients = (batch.gradients[layer.name] @ fitted.output_basis).split(batch.lengths)
-            for a, g in zip(inputs, gradients, strict=True):
-                rotated = g.T @ a
-                fitted.eigenvalues.addcmul_(rotated, rotated)
+def _add_outer_products(total: Tensor, rows: Tensor) -> None:
+    """The sum is symmetric, so most of the upper triangle is left out."""
+    bands = max(1, min(len(total) // BAND, 8))
+    for low, high in pairwise(len(total) * band // bands for band in range(bands + 1)):
+        total[low:high, :high].addmm_(rows[:, low:high].T, rows[:, :high])

@@ -10,7 +10,13 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
+from unspan.core.tokens import Tokens
 from unspan.influence.settings import Layers
+from unspan.models.batches import pack
+from unspan.models.forward import model_inputs
+
+# Two come with their own mask, so that the pass also runs on a model without weights.
+_TWO_TEXTS = (Tokens((0, 0), 1), Tokens((1, 0), 1))
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,11 @@ class Layer:
     @property
     def has_bias(self) -> bool:
         return self.module.bias is not None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        outputs, inputs = self._oriented(self.module.weight).shape
+        return outputs, inputs + self.has_bias
 
     def parameters(self) -> dict[str, nn.Parameter]:
         return dict(self.module.named_parameters(prefix=self.name))
@@ -46,6 +57,9 @@ class Layer:
         return weight.T if isinstance(self.module, Conv1D) else weight
 
 
+Group = Sequence[Layer]  # layers that read one input
+
+
 def find_layers(model: PreTrainedModel, which: Layers) -> list[Layer]:
     """Never the output head, whose factor would be as wide as the vocabulary."""
     return [
@@ -57,10 +71,10 @@ def find_layers(model: PreTrainedModel, which: Layers) -> list[Layer]:
     ]
 
 
-def group_by_input(model: PreTrainedModel, layers: Sequence[Layer]) -> list[list[Layer]]:
+def group_by_input(model: PreTrainedModel, layers: Sequence[Layer]) -> list[Group]:
     """Layers that read one input, such as gate and up, share its covariance."""
     with torch.no_grad(), tapped(layers) as taps:
-        model(torch.zeros((1, 1), dtype=torch.long, device=model.device), use_cache=False)
+        model(**model_inputs(model, next(pack(_TWO_TEXTS, model.device))))
     groups: dict[tuple[int, bool], list[Layer]] = {}
     for layer in layers:
         groups.setdefault((id(taps[layer.name].input), layer.has_bias), []).append(layer)
@@ -79,7 +93,8 @@ def tapped(layers: Sequence[Layer]) -> Iterator[dict[str, Tap]]:
     taps: dict[str, Tap] = {}
 
     def record(name: str, _: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        taps[name] = Tap(inputs[0], output.requires_grad_())
+        # A block that is recomputed comes by a second time.
+        taps.setdefault(name, Tap(inputs[0], output.requires_grad_()))
 
     with ExitStack() as hooks:
         for layer in layers:

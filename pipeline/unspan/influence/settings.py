@@ -4,13 +4,14 @@ from typing import Literal
 
 from pydantic import PositiveFloat
 
-from unspan.core.settings import Settings
+from unspan.core.settings import Dtype, Settings
 
 Layers = Literal["mlp", "all"]
 
 
 class InfluenceSettings(Settings):
     layers: Layers = "mlp"
+    compute_dtype: Dtype = "float32"
 
 
 class ScorerSettings(Settings):

@@ -1,13 +1,16 @@
 """Gradients and factors on disk, in files small enough to load one layer at a time."""
 
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 
 from torch import Tensor
 
+from unspan.core import processes
 from unspan.core.progress import progress
-from unspan.influence.ekfac import Factors, Groups
-from unspan.influence.layers import Layer
+from unspan.influence.ekfac import Fit
+from unspan.influence.layers import Group, Layer
 from unspan.storage.files import replacing
 from unspan.storage.tensors import read_tensors, write_tensors
 
@@ -21,25 +24,29 @@ def read_gradient(folder: Path, layer: Layer) -> Tensor:
     return layer.to_matrix(_read(folder, layer))
 
 
-def write_factors(folder: Path, groups: Groups, factors: Mapping[str, Factors]) -> None:
+def write_fit(folder: Path, group: Group, fit: Fit) -> None:
     """One file for each group, named after its first layer, so a shared basis is stored once."""
-    with replacing(folder) as scratch:
-        for group in groups:
-            tensors = {"input_basis": factors[group[0].name].input_basis}
-            for layer in group:
-                tensors[f"{layer.name}.output_basis"] = factors[layer.name].output_basis
-                tensors[f"{layer.name}.eigenvalues"] = factors[layer.name].eigenvalues
-            write_tensors(_shard(scratch, group[0]), tensors)
+    write_tensors(_shard(folder, group[0]), fit)
 
 
-def read_factors(folder: Path, groups: Groups) -> Iterator[tuple[Layer, Factors]]:
-    with progress("factors", sum(map(len, groups)), "layer") as bar:
+def unfitted(folder: Path, groups: Sequence[Group]) -> list[Group]:
+    missing = processes.agree([not _shard(folder, group[0]).exists() for group in groups])
+    return list(compress(groups, missing))
+
+
+def move_fits(folder: Path, destination: Path, groups: Sequence[Group]) -> None:
+    """By name, since a killed write may have left a file beside them."""
+    with replacing(destination) as scratch:
+        scratch.mkdir()
         for group in groups:
-            tensors = _read(folder, group[0])
-            for layer in group:
-                own = (tensors[f"{layer.name}.{part}"] for part in ("output_basis", "eigenvalues"))
-                yield layer, Factors(tensors["input_basis"], *own)
-                bar.update()
+            shutil.move(_shard(folder, group[0]), scratch)
+
+
+def read_fits(folder: Path, groups: Sequence[Group]) -> Iterator[tuple[Group, Fit]]:
+    with progress("factors", len(groups), "group") as bar:
+        for group in groups:
+            yield group, _read(folder, group[0])
+            bar.update()
 
 
 def _shard(folder: Path, layer: Layer) -> Path:

@@ -1,6 +1,6 @@
 """What EK-FAC is fitted on: each layer's inputs and output gradients, under sampled labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from unspan.core.progress import progress
 from unspan.core.seeds import generator
+from unspan.core.settings import Dtype
 from unspan.core.tokens import Encoded
 from unspan.influence.layers import Layer, tapped
-from unspan.models.batches import pack
-from unspan.models.forward import draw_tokens, label_losses, site_logits
+from unspan.models.batches import Batch
+from unspan.models.forward import autocast, draw_tokens, label_losses, site_logits, widened
 
 
 @dataclass(frozen=True)
@@ -28,30 +28,25 @@ class Signals:
 def signals(
     model: PreTrainedModel,
     layers: Sequence[Layer],
+    batch: Batch,
     examples: Sequence[Encoded],
     seed: int,
-    label: str,
-    done: int = 0,
-) -> Iterator[Signals]:
-    """For the examples after the first `done`."""
+    dtype: Dtype = "float32",
+) -> Signals:
+    """`batch` holds `examples`, packed without sharing."""
     model.requires_grad_(False)
-    with progress(label, len(examples), done=done) as bar:
-        examples = examples[done:]
-        for batch in pack(examples, model.device, share=False):
-            with tapped(layers) as taps:
-                logits = site_logits(model, batch)
-            labels = sample_labels(logits.detach()[batch.site_of], examples[batch.members], seed)
-            loss = label_losses(logits, replace(batch, labels=labels)).sum()
-            gradients = torch.autograd.grad(loss, [taps[layer.name].output for layer in layers])
-            yield Signals(
-                inputs={layer.name: _inputs(layer, taps[layer.name].input) for layer in layers},
-                gradients={
-                    layer.name: _rows(gradient)
-                    for layer, gradient in zip(layers, gradients, strict=True)
-                },
-                lengths=batch.node_counts,
-            )
-            bar.update(len(batch))
+    with tapped(layers) as taps:
+        with autocast(model, dtype):
+            logits = site_logits(model, batch)
+        labels = sample_labels(logits.detach(), examples, seed)  # each target has its own site
+        loss = label_losses(logits, replace(batch, labels=labels)).sum()
+        del logits
+        gradients = torch.autograd.grad(loss, [taps[layer.name].output for layer in layers])
+    return Signals(
+        inputs={layer.name: _inputs(layer, taps[layer.name].input) for layer in layers},
+        gradients={layer.name: _rows(g) for layer, g in zip(layers, gradients, strict=True)},
+        lengths=batch.node_counts,
+    )
 
 
 def sample_labels(logits: Tensor, examples: Sequence[Encoded], seed: int) -> Tensor:
@@ -63,7 +58,7 @@ def sample_labels(logits: Tensor, examples: Sequence[Encoded], seed: int) -> Ten
 
 
 def _rows(tensor: Tensor) -> Tensor:
-    return tensor.detach().flatten(0, -2).to(torch.promote_types(tensor.dtype, torch.float32))
+    return widened(tensor.detach().flatten(0, -2))
 
 
 def _inputs(layer: Layer, tensor: Tensor) -> Tensor:

@@ -5,19 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from unspan.core.tokens import UNMATCHED, AnchorSpans, Range, TokenValues, Votes
+from unspan.core.samples import Samples
+from unspan.core.tokens import UNMATCHED, Range, TokenValues, Votes
 from unspan.spans.settings import Weighting
 
 
-def count_votes(scores: TokenValues, spans: AnchorSpans) -> Votes:
-    samples = [span for drawn in spans.values() for span in drawn]
+def count_votes(scores: TokenValues, samples: Samples) -> Votes:
+    per_anchor = np.bincount(samples[:, 0], minlength=len(scores.values))
     return Votes(
         example_id=scores.example_id,
         scores=scores.values,
-        anchors=tuple(position in spans for position in range(len(scores.values))),
-        shares=tuple(vote_shares(scores.ranges, spans).tolist()),
+        anchors=tuple((per_anchor > 0).tolist()),
+        shares=tuple(vote_shares(scores.ranges, samples).tolist()),
         samples=len(samples),
-        unmatched=samples.count(UNMATCHED),
+        unmatched=int((samples[:, 1:] == UNMATCHED).all(1).sum()),
     )
 
 
@@ -28,12 +29,16 @@ def weights(votes: Votes, tau: float, weighting: Weighting) -> tuple[float, ...]
     return votes.shares if weighting == "soft" else tuple(float(s >= tau) for s in votes.shares)
 
 
-def vote_shares(tokens: Sequence[Range], spans: AnchorSpans) -> NDArray[np.float64]:
+def vote_shares(tokens: Sequence[Range], samples: Samples) -> NDArray[np.float64]:
     """(tokens,): the largest share of one anchor's samples that covers each token."""
     starts, ends = np.array(tokens).T
+    anchors, low, high = samples.astype(np.int64).T
+    # Tokens are in order, so a span covers a run of them. Count each pair of anchor and token.
+    first = np.searchsorted(ends, low, side="right")
+    lengths = (np.searchsorted(starts, high) - first).clip(0) * (low < high)
+    offsets = anchors * len(tokens) + first - (lengths.cumsum() - lengths)
+    pairs, votes = np.unique(offsets.repeat(lengths) + np.arange(lengths.sum()), return_counts=True)
+    anchor, token = np.divmod(pairs, len(tokens))
     best = np.zeros(len(tokens))
-    for samples in spans.values():
-        edges = np.array([span or (0, 0) for span in samples])  # (samples, 2)
-        covered = np.maximum(starts, edges[:, :1]) < np.minimum(ends, edges[:, 1:])
-        best = np.maximum(best, covered.sum(0) / len(samples))
-    return best
+    np.maximum.at(best, token, votes / np.bincount(anchors)[anchor])
+    return np.where(starts < ends, best, 0.0)

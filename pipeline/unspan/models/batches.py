@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from unspan.core.tokens import Tokens
@@ -24,6 +25,7 @@ class Batch:
     input_ids: Tensor  # (nodes,)
     positions: Tensor  # (nodes,)
     visible: Tensor  # (nodes, nodes): whether the row's node attends to the column's
+    is_chain: bool  # every node attends to all before it, which needs no mask
     sites: Tensor  # (sites,): the nodes that predict a target, each once
     site_of: Tensor  # (targets,): the index into `sites` of the node that predicts each target
     labels: Tensor  # (targets,)
@@ -48,6 +50,12 @@ def pack(sequences: Sequence[Tokens], device: torch.device, share: bool = True) 
         forest.add(sequence)
     if sequences:
         yield forest.batch(slice(first, len(sequences)), device)
+
+
+def send(values: ArrayLike, device: torch.device) -> Tensor:
+    """Without waiting for the device, as a copy from unpinned memory would."""
+    tensor = torch.from_numpy(np.asarray(values))
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 class _Forest:
@@ -86,12 +94,13 @@ class _Forest:
         sites, site_of = np.unique(self.predictors, return_inverse=True)
         return Batch(
             members=members,
-            input_ids=torch.tensor([token for _, token in self.nodes], device=device),
-            positions=torch.tensor(visible.sum(1) - 1, device=device),
-            visible=torch.tensor(visible, device=device),
-            sites=torch.tensor(sites, device=device),
-            site_of=torch.tensor(site_of, device=device),
-            labels=torch.tensor(self.labels, device=device),
+            input_ids=send([token for _, token in self.nodes], device),
+            positions=send(visible.sum(1) - 1, device),
+            visible=send(visible, device),
+            is_chain=bool(visible[-1].all()),
+            sites=send(sites, device),
+            site_of=send(site_of, device),
+            labels=send(self.labels, device),
             target_counts=self.target_counts,
             node_counts=self.node_counts,
         )

@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,9 +12,13 @@ from torch import Tensor
 from torch.func import functional_call
 from transformers import Cache, DynamicCache, PreTrainedModel
 
+from unspan.core import processes
 from unspan.core.progress import progress
+from unspan.core.settings import Dtype
 from unspan.core.tokens import Tokens
-from unspan.models.batches import Batch, pack
+from unspan.models.batches import Batch, pack, send
+
+LONG_TEXT = 512
 
 
 def site_logits(
@@ -26,20 +31,47 @@ def site_logits(
 
     `parameters` stand in for the model's own. Every sequence continues `prefix`, if one is given.
     """
-    past = 0 if prefix is None else prefix.get_seq_length()
-    visible = torch.nn.functional.pad(batch.visible, (past, 0), value=True)
-    mask = torch.zeros_like(visible, dtype=model.dtype)
-    mask.masked_fill_(~visible, torch.finfo(model.dtype).min)
+    inputs = model_inputs(model, batch, prefix)
+    output = functional_call(model, parameters, (), inputs) if parameters else model(**inputs)
+    return widened(output.logits[0])
+
+
+def model_inputs(
+    model: PreTrainedModel, batch: Batch, prefix: Cache | None = None
+) -> dict[str, object]:
     inputs = {
         "input_ids": batch.input_ids[None],
-        "position_ids": batch.positions[None] + past,
-        "attention_mask": mask[None, None],
         "logits_to_keep": batch.sites,
         **cache_inputs(model, copy.deepcopy(prefix)),  # the pass appends to its cache
     }
-    output = functional_call(model, parameters, (), inputs) if parameters else model(**inputs)
-    logits: Tensor = output.logits[0]
-    return logits.to(torch.promote_types(logits.dtype, torch.float32))
+    # The fastest attention kernels take no mask. Without one, transformers reads a flag from the
+    # device, which only a long text makes up for.
+    if batch.is_chain and len(batch.input_ids) >= LONG_TEXT and prefix is None:
+        return inputs
+    past = 0 if prefix is None else prefix.get_seq_length()
+    visible = torch.nn.functional.pad(batch.visible, (past, 0), value=True)
+    mask = attention_mask(model, visible[None])
+    return inputs | {"position_ids": batch.positions[None] + past, "attention_mask": mask}
+
+
+def attention_mask(model: PreTrainedModel, visible: Tensor) -> Tensor:
+    """From (rows, queries, keys) of booleans to what attention adds to its scores."""
+    dtype, kind = model.dtype, model.device.type
+    # Under autocast, the lowest fp32 number would become −∞, and once in every block.
+    if torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind):
+        dtype = torch.get_autocast_dtype(kind)
+    mask = torch.zeros(visible.shape, dtype=dtype, device=visible.device)
+    return mask.masked_fill_(~visible, torch.finfo(dtype).min)[:, None]
+
+
+def widened(tensor: Tensor) -> Tensor:
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+
+
+def autocast(model: PreTrainedModel, dtype: Dtype) -> torch.autocast:
+    """Without its cache, which would hold a second copy of the weights."""
+    enabled = dtype == "bfloat16"
+    return torch.autocast(model.device.type, torch.bfloat16, enabled, cache_enabled=False)
 
 
 def label_losses(logits: Tensor, batch: Batch) -> Tensor:
@@ -54,7 +86,7 @@ def token_losses(model: PreTrainedModel, batch: Batch, prefix: Cache | None = No
 def draw_tokens(logits: Tensor, uniform: NDArray[np.float64]) -> Tensor:
     """(rows,): a draw from each row of (rows, vocabulary), decided by a number in [0, 1)."""
     cumulative = logits.double().softmax(-1).cumsum(-1)
-    drawn = torch.searchsorted(cumulative, torch.tensor(uniform, device=logits.device)[:, None])
+    drawn = torch.searchsorted(cumulative, send(uniform, logits.device)[:, None])
     return drawn[:, 0].clamp_max(logits.shape[-1] - 1)
 
 
@@ -64,14 +96,28 @@ def per_token(
     sequences: Sequence[Tokens],
     measure: Callable[[Tensor, Batch], Tensor],
     label: str,
+    parameters: dict[str, Tensor] | None = None,
 ) -> list[Tensor]:
-    """For each sequence, its rows of `measure`, which turns `site_logits` into (targets, …)."""
-    values: list[Tensor] = []
-    with progress(label, len(sequences)) as bar:
-        for batch in pack(sequences, model.device):
-            values += measure(site_logits(model, batch), batch).split(batch.target_counts)
-            bar.update(len(batch))
-    return values
+    """For each sequence, its rows of `measure`, which turns `site_logits` into (targets, …).
+
+    The rows are on the CPU. Processes share the sequences.
+    """
+
+    def work(mine: list[Tokens]) -> list[NDArray[Any]]:
+        parts = []
+        with progress(label, len(mine)) as bar:
+            for batch in pack(mine, model.device):
+                parts.append(measure(site_logits(model, batch, parameters), batch))
+                bar.update(len(batch))
+        return by_sequence(parts, mine)
+
+    return list(map(torch.from_numpy, processes.spread(work, sequences)))
+
+
+def by_sequence(parts: list[Tensor], sequences: Sequence[Tokens]) -> list[NDArray[Any]]:
+    """From each micro-batch's (targets, …) to each sequence's, in one read from the device."""
+    ends = np.cumsum([len(sequence.targets) for sequence in sequences])
+    return np.split(torch.cat(parts).cpu().numpy(), ends[:-1])
 
 
 def teacher_force(

@@ -5,14 +5,18 @@ carry finished rows along until the longest answer ends.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import count, takewhile
 
 import torch
 from torch import Tensor
 from transformers import Cache, DynamicCache, PreTrainedModel
 
+from unspan.core import processes
 from unspan.core.progress import progress
-from unspan.models.forward import cache_inputs
-from unspan.models.speed import generation_rows, generation_tokens
+from unspan.core.tokens import Tokens
+from unspan.models.batches import send
+from unspan.models.forward import attention_mask, cache_inputs
+from unspan.models.speed import generation_rows, generation_tokens, steps_between_reads
 
 # Given logits as (rows, vocabulary), those rows' numbers and the step, returns tokens as (rows,).
 Pick = Callable[[Tensor, list[int], int], Tensor]
@@ -23,14 +27,42 @@ def greedy(
     prompts: Sequence[Sequence[int]],
     limits: Sequence[int],
     stop_ids: Collection[int],
+    known: Sequence[Sequence[int]] | None = None,
 ) -> list[list[int]]:
-    """Each prompt's continuation, of at most its limit and without the token that stopped it."""
-    answers: list[list[int]] = [[] for _ in prompts]
-    with progress("answers", len(prompts)) as bar:
-        for row, ids in decode(model, prompts, limits, stop_ids, lambda x, *_: x.argmax(-1)):
-            answers[row] = ids[:-1] if ids[-1] in stop_ids else ids
-            bar.update()
-    return answers
+    """Each prompt's continuation, of at most its limit and without the token that stopped it.
+
+    `known` holds each one's first tokens, where an earlier pass has shown them. Processes share the
+    rest.
+    """
+    starts = zip(known or [()] * len(prompts), limits, strict=True)
+    answers = [list(start[:limit]) for start, limit in starts]
+
+    def work(rows: list[int]) -> list[list[int]]:
+        asked = [[*prompts[row], *answers[row]] for row in rows]
+        left = [limits[row] - len(answers[row]) for row in rows]
+        rest: list[list[int]] = [[] for _ in rows]
+        with progress("answers", len(rows)) as bar:
+            for index, ids in decode(model, asked, left, stop_ids, lambda x, *_: x.argmax(-1)):
+                rest[index] = ids
+                bar.update()
+        return rest
+
+    going = [
+        row
+        for row, ids in enumerate(answers)
+        if len(ids) < limits[row] and not any(token in stop_ids for token in ids)
+    ]
+    for row, ids in zip(going, processes.spread(work, going), strict=True):
+        answers[row] += ids
+    return [list(takewhile(lambda token: token not in stop_ids, ids)) for ids in answers]
+
+
+def confirmed(prompt: Sequence[int], text: Tokens, hits: Sequence[bool]) -> Sequence[int]:
+    """The start of the greedy answer to `prompt`, given which of a text's targets came first."""
+    if len(prompt) < text.prompt_length or tuple(prompt) != text.ids[: len(prompt)]:
+        return ()
+    right = sum(1 for _ in takewhile(bool, hits[len(prompt) - text.prompt_length :]))
+    return text.ids[len(prompt) :][:right]
 
 
 @torch.no_grad()
@@ -42,28 +74,36 @@ def decode(
     pick: Pick,
 ) -> Iterator[tuple[int, list[int]]]:
     """Each row's number and tokens, as it ends. A prompt that rows share is read once."""
+    on = model.device
     for rows in _batches(prompts, limits):
         distinct = list(dict.fromkeys(tuple(prompts[row]) for row in rows))
-        ids, attended = _left_padded(distinct, model.device)
-        slots = [distinct.index(tuple(prompts[row])) for row in rows]
+        ids, attended = _left_padded(distinct, on)
+        slots = [distinct.index(tuple(prompts[row])) for row in rows]  # each row's in the cache
         cache = DynamicCache(config=model.config)
-        logits = _next_logits(model, ids, attended, cache)[slots]
+        logits = _next_logits(model, ids, attended, cache)[send(slots, on)]
         answers: dict[int, list[int]] = {row: [] for row in rows}
-        for step in range(max(limits[row] for row in rows)):
-            ids, going = pick(logits, rows, step), []
-            for index, (row, token) in enumerate(zip(rows, ids.tolist(), strict=True)):
-                answers[row].append(token)
-                if token in stop_ids or step + 1 == limits[row]:
-                    yield row, answers[row]
-                else:
-                    going.append(index)
-            if not going:
-                break
-            if (kept := [slots[index] for index in going]) != list(range(len(attended))):
-                cache.batch_select_indices(torch.tensor(kept, device=model.device))
-            rows, slots = [rows[index] for index in going], list(range(len(going)))
-            attended = torch.nn.functional.pad(attended[kept], (0, 1), value=1)
-            logits = _next_logits(model, ids[going, None], attended, cache)
+        unread: list[Tensor] = []
+        for step in count():
+            unread.append(ids := pick(logits, rows, step))
+            if len(unread) == steps_between_reads(on) or any(limits[r] == step + 1 for r in rows):
+                going = []
+                for index, tokens in enumerate(torch.stack(unread, 1).tolist()):
+                    row = rows[index]
+                    stops = [place for place, token in enumerate(tokens) if token in stop_ids]
+                    answers[row] += tokens[: stops[0] + 1] if stops else tokens
+                    if stops or limits[row] == step + 1:
+                        yield row, answers[row]
+                    else:
+                        going.append(index)
+                if not going:
+                    break
+                rows, slots = [rows[i] for i in going], [slots[i] for i in going]
+                ids, unread = ids[send(going, on)], []
+            if slots != list(range(len(attended))):
+                cache.batch_select_indices(kept := send(slots, on))
+                attended, slots = attended[kept], list(range(len(rows)))
+            attended = torch.nn.functional.pad(attended, (0, 1), value=True)
+            logits = _next_logits(model, ids[:, None], attended, cache)
 
 
 def _batches(prompts: Sequence[Sequence[int]], limits: Sequence[int]) -> Iterator[list[int]]:
@@ -80,9 +120,11 @@ def _batches(prompts: Sequence[Sequence[int]], limits: Sequence[int]) -> Iterato
 
 
 def _next_logits(model: PreTrainedModel, ids: Tensor, attended: Tensor, cache: Cache) -> Tensor:
+    # Given a padding mask, transformers would read it back from the device at every step.
+    visible = attended[:, None].expand(-1, ids.shape[1], -1).tril(attended.shape[1] - ids.shape[1])
     output = model(
         input_ids=ids,
-        attention_mask=attended,
+        attention_mask=attention_mask(model, visible),
         position_ids=(attended.cumsum(1) - 1).clamp_min(0)[:, -ids.shape[1] :],
         logits_to_keep=1,
         **cache_inputs(model, cache),
@@ -94,5 +136,5 @@ def _next_logits(model: PreTrainedModel, ids: Tensor, attended: Tensor, cache: C
 def _left_padded(prompts: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:
     width = max(map(len, prompts))
     ids = [[0] * (width - len(prompt)) + list(prompt) for prompt in prompts]
-    attended = [[0] * (width - len(prompt)) + [1] * len(prompt) for prompt in prompts]
-    return torch.tensor(ids, device=device), torch.tensor(attended, device=device)
+    attended = [[False] * (width - len(prompt)) + [True] * len(prompt) for prompt in prompts]
+    return send(ids, device), send(attended, device)

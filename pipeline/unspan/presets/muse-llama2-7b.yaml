@@ -35,6 +35,7 @@ finetune:  # used only by a model with `finetune: true`
 
 influence:
   layers: mlp  # `all` adds attention
+  compute_dtype: bfloat16  # of the passes; sums and factors stay in float32
 
 scorers:
   influence:
@@ -47,6 +48,7 @@ span:
   sampler:
     method: generate  # the model writes each span, as in the paper; or `choose`
     temperature: 0.7
+    dtype: bfloat16
   tau: 0.7  # keep the tokens that this share of an anchor's spans cover
   weighting: binary  # or soft, or anchors
 

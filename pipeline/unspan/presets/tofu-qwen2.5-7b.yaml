@@ -34,6 +34,7 @@ finetune:
 
 influence:
   layers: mlp  # `all` adds attention
+  compute_dtype: bfloat16  # of the passes; sums and factors stay in float32
 
 scorers:
   influence:
@@ -46,6 +47,7 @@ span:
   sampler:
     method: generate  # the model writes each span, as in the paper; or `choose`
     temperature: 0.7
+    dtype: bfloat16
   tau: 0.8  # keep the tokens that this share of an anchor's spans cover
   weighting: binary  # or soft, or anchors
 

@@ -1,11 +1,12 @@
 """Where a long stage keeps its snapshots, and when they still hold."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from unspan.core import processes
 from unspan.core.errors import UnspanError
 from unspan.project import paths
 from unspan.storage.files import hash_files, remove
@@ -17,8 +18,15 @@ _CODE = Path(__file__).resolve().parent.parent
 @contextmanager
 def resumable(stage: str, inputs: Sequence[Path], *settings: object) -> Iterator[Snapshots]:
     """A snapshot holds for the same inputs, settings and code. Success deletes it."""
-    folder = paths.UNFINISHED / stage
-    folder.mkdir(parents=True, exist_ok=True)
+    with _claimed(stage, inputs, settings) if processes.is_first() else nullcontext() as folder:
+        yield Snapshots(processes.agree(folder and folder / "snapshot.safetensors"))
+        processes.gather(None)  # so that no process is still to read it
+
+
+@contextmanager
+def _claimed(stage: str, inputs: Sequence[Path], settings: Sequence[object]) -> Iterator[Path]:
+    home = paths.UNFINISHED / stage
+    home.mkdir(parents=True, exist_ok=True)
     try:
         # A stage outlives a DVC that was killed.
         lock = FileLock(paths.UNFINISHED / f"{stage}.lock").acquire(blocking=False)
@@ -28,11 +36,12 @@ def resumable(stage: str, inputs: Sequence[Path], *settings: object) -> Iterator
             "run `dvc repro` again."
         ) from None
     with lock:
-        path = folder / f"{_fingerprint(inputs, settings)}.safetensors"
-        for stale in set(folder.iterdir()) - {path}:
+        folder = home / _fingerprint(inputs, settings)
+        for stale in set(home.iterdir()) - {folder}:
             remove(stale)
-        yield Snapshots(path)
-        remove(folder)
+        folder.mkdir(exist_ok=True)
+        yield folder
+        remove(home)
 
 
 def _fingerprint(inputs: Sequence[Path], settings: Sequence[object]) -> str:

@@ -16,7 +16,7 @@ from unspan.core.tokens import Range, Tokens
 from unspan.core.words import find_words
 from unspan.models.batches import pack
 from unspan.models.encoding import shared_length
-from unspan.models.forward import read_prefix, token_losses
+from unspan.models.forward import by_sequence, read_prefix, token_losses
 from unspan.spans import prompt
 from unspan.spans.candidates import candidates, words_of
 from unspan.spans.primed import Primed
@@ -72,8 +72,7 @@ class Chooser(Primed):
 
     @torch.no_grad()
     def _log_probabilities(self, sequences: list[Tokens]) -> list[float]:
-        totals: list[float] = []
-        for batch in pack(sequences, self.model.device):
-            losses = token_losses(self.model, batch, self.prefix).double().cpu()
-            totals += [-float(part.sum()) for part in losses.split(batch.target_counts)]
-        return totals
+        batches = pack(sequences, self.model.device)
+        losses = [token_losses(self.model, batch, self.prefix) for batch in batches]
+        rows = by_sequence(losses, sequences) if sequences else []
+        return [-float(row.sum(dtype=np.float64)) for row in rows]

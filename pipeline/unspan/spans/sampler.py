@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from transformers import PreTrainedModel
 
+from unspan.core import processes
 from unspan.core.progress import progress
 from unspan.core.seeds import generator
 from unspan.core.tokens import AnchorSpans, TokenValues
@@ -25,12 +26,17 @@ def sample_spans(
     sampler = (Writer if settings.sampler.method == "generate" else Chooser)(
         model, encoder, settings
     )
-    spans: dict[str, AnchorSpans] = {}
-    with progress("spans", len(texts)) as bar:
-        for text, scored in zip(texts, scores, strict=True):
-            anchors = find_anchors(scored.values, settings.anchors)
-            rngs = [generator("spans", seed, scored.example_id, anchor) for anchor in anchors]
-            drawn = sampler.sample(text, [scored.ranges[anchor] for anchor in anchors], rngs)
-            spans[scored.example_id] = dict(zip(anchors, drawn, strict=True))
-            bar.update()
-    return spans
+
+    def work(mine: list[tuple[str, TokenValues]]) -> list[AnchorSpans]:
+        spans = []
+        with progress("spans", len(mine)) as bar:
+            for text, scored in mine:
+                anchors = find_anchors(scored.values, settings.anchors)
+                rngs = [generator("spans", seed, scored.example_id, anchor) for anchor in anchors]
+                drawn = sampler.sample(text, [scored.ranges[anchor] for anchor in anchors], rngs)
+                spans.append(dict(zip(anchors, drawn, strict=True)))
+                bar.update()
+        return spans
+
+    found = processes.spread(work, list(zip(texts, scores, strict=True)))
+    return {scored.example_id: spans for scored, spans in zip(scores, found, strict=True)}

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, NonNegativeInt, PositiveFloat, PositiveInt
 
-from unspan.core.settings import Settings
+from unspan.core.settings import Dtype, Settings
 
 
 def _a_share(tau: float) -> float:
@@ -23,6 +23,7 @@ class SamplerSettings(Settings):
     temperature: PositiveFloat = 0.7
     words: NonNegativeInt = 5
     max_new_tokens: PositiveInt = 24
+    dtype: Dtype = "float32"
 
 
 class SpanSettings(Settings):

@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
+from unspan.core import processes
 from unspan.core.errors import UnspanError
 from unspan.storage.tensors import read_with_fields, write_tensors
 
@@ -25,8 +26,13 @@ class Snapshots:
             raise UnspanError(f"UNSPAN_SNAPSHOT_SECONDS is {self._fixed!r}. Set a whole number.")
         self._wait(0)
 
-    def load(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        """Both are empty if there is nothing to go on from."""
+    def beside(self, name: str) -> Path:
+        """For finished parts of the work, which hold as long as a snapshot would."""
+        assert self.path is not None
+        return self.path.with_name(name)
+
+    def load(self, **expected: Any) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        """Both are empty if there is nothing to go on from, or if it lacks an `expected` field."""
         if self.path is None or not self.path.exists():
             return {}, {}
         try:
@@ -34,14 +40,17 @@ class Snapshots:
         except UnspanError:
             print(f"{self.path} is damaged, so this starts over.", flush=True)
             return {}, {}
+        if any(found[1].get(name) != value for name, value in expected.items()):
+            return {}, {}
         print("Going on from where this stage was stopped.", flush=True)
         return found
 
     def due(self) -> bool:
-        return self.path is not None and time.monotonic() >= self._next
+        """The same answer in every process."""
+        return self.path is not None and processes.agree(time.monotonic() >= self._next)
 
     def save(self, tensors: Mapping[str, Tensor], **fields: Any) -> None:
-        if self.path is not None:
+        if self.path is not None and processes.is_first():
             started = time.monotonic()
             write_tensors(self.path, tensors, **fields)
             self._wait(time.monotonic() - started)

@@ -13,7 +13,15 @@ Schema = Mapping[str, pl.DataType | type[pl.DataType]]
 
 
 def write_table(path: Path, schema: Schema, rows: Iterable[Sequence[Any]], **fields: Any) -> None:
-    frame = pl.DataFrame(list(rows), schema=schema, orient="row")
+    _write(path, pl.DataFrame(list(rows), schema=schema, orient="row"), fields)
+
+
+def write_columns(path: Path, schema: Schema, columns: Iterable[list[Any]], **fields: Any) -> None:
+    """Several times as fast, for a table with a row or a value for each token."""
+    _write(path, pl.DataFrame(dict(zip(schema, columns, strict=True)), schema=schema), fields)
+
+
+def _write(path: Path, frame: pl.DataFrame, fields: Mapping[str, Any]) -> None:
     with replacing(path) as scratch:
         frame.write_parquet(scratch, metadata={HEADER_KEY: header(**fields)})
 

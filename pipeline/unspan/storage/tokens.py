@@ -1,12 +1,15 @@
 """Scores, spans and masks: the tables whose rows mean something under one tokenization only."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, astuple
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from unspan.core.errors import UnspanError
+from unspan.core.samples import NO_SPAN, Samples
 from unspan.core.tokens import (
     UNMATCHED,
     AnchorSpans,
@@ -16,7 +19,7 @@ from unspan.core.tokens import (
     TokenValues,
     Votes,
 )
-from unspan.storage.tables import Schema, read_table, table_header, write_table
+from unspan.storage.tables import Schema, read_table, table_header, write_columns, write_table
 
 
 def _schema(*integers: str) -> Schema:
@@ -59,18 +62,19 @@ def write_spans(path: Path, spans: Mapping[str, AnchorSpans], tokenization: Toke
     write_table(path, SPANS, rows, **asdict(tokenization))
 
 
-def write_mask(path: Path, mask: Iterable[TokenValues], tokenization: Tokenization) -> None:
-    rows = (
-        (example.example_id, position, *example.ranges[position], weight)
-        for example in mask
-        for position, weight in enumerate(example.values)
+def write_mask(path: Path, mask: Sequence[TokenValues], tokenization: Tokenization) -> None:
+    columns: tuple[list[Any], ...] = (
+        [row.example_id for row in mask for _ in row.values],
+        [position for row in mask for position in range(len(row.values))],
+        *([span[edge] for row in mask for span in row.ranges] for edge in (0, 1)),
+        [float(weight) for row in mask for weight in row.values],
     )
-    write_table(path, MASK, rows, **asdict(tokenization))
+    write_columns(path, MASK, columns, **asdict(tokenization))
 
 
-def write_votes(path: Path, votes: Iterable[Votes], tokenization: Tokenization) -> None:
-    rows = ([list(v) if isinstance(v, tuple) else v for v in astuple(row)] for row in votes)
-    write_table(path, VOTES, rows, **asdict(tokenization))
+def write_votes(path: Path, votes: Sequence[Votes], tokenization: Tokenization) -> None:
+    columns = [[getattr(row, name) for row in votes] for name in VOTES]
+    write_columns(path, VOTES, columns, **asdict(tokenization))
 
 
 def read_votes(path: Path) -> list[Votes]:
@@ -96,14 +100,14 @@ def read_mask(path: Path, tokenization: Tokenization | None) -> list[TokenValues
     return _by_example(_read(path, MASK, tokenization), "weight")
 
 
-def read_spans(path: Path, tokenization: Tokenization) -> dict[str, AnchorSpans]:
-    spans: dict[str, AnchorSpans] = {}
-    for example_id, anchor, _, start, end, unmatched in _read(
-        path, SPANS, tokenization
-    ).iter_rows():
-        samples = spans.setdefault(example_id, {}).setdefault(anchor, [])
-        samples.append(UNMATCHED if unmatched else None if start is None else (start, end))
-    return spans
+def read_spans(path: Path, tokenization: Tokenization) -> dict[str, Samples]:
+    """A text without anchors is not in it."""
+    frame = _read(path, SPANS, tokenization)
+    missing = pl.when("unmatched").then(UNMATCHED[0]).otherwise(NO_SPAN[0]).cast(pl.Int32)
+    samples = frame.select("anchor", pl.col("start", "end").fill_null(missing)).to_numpy()
+    texts = frame["example_id"].rle().struct.unnest()
+    parts = np.split(samples, texts["len"].cum_sum().to_list())
+    return dict(zip(texts["value"], parts, strict=False))
 
 
 def _span_cells(span: Range | None) -> tuple[int | None, int | None, bool]:

@@ -1,8 +1,7 @@
 """Teaching a model the examples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from torch import Tensor
 from transformers import PreTrainedModel
 
 from unspan.core.tokens import Tokens
@@ -10,7 +9,7 @@ from unspan.storage.history import History
 from unspan.storage.snapshots import Snapshots
 from unspan.training.loop import train
 from unspan.training.settings import TrainingSettings
-from unspan.training.terms import nll_term
+from unspan.training.terms import Term, nll_term
 
 
 def finetune(
@@ -20,8 +19,7 @@ def finetune(
     seed: int,
     snapshots: Snapshots | None = None,
 ) -> History:
-    def losses(_: int, indices: list[int]) -> Iterator[tuple[str, Tensor]]:
-        for part in nll_term(model, [examples[index] for index in indices], settings):
-            yield "training", part
+    def terms(_: int, indices: list[int]) -> list[Term]:
+        return [nll_term("training", [examples[index] for index in indices])]
 
-    return train(model, len(examples), losses, settings, seed, snapshots)
+    return train(model, len(examples), terms, settings, seed, snapshots)

@@ -1,79 +1,51 @@
-"""The one training loop. Fine-tuning and unlearning differ only in the losses that they hand it."""
+"""The one training loop. Fine-tuning and unlearning differ only in the terms that they hand it."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 
 import torch
-from accelerate import Accelerator
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from unspan.core.errors import UnspanError
+from unspan.core import processes
 from unspan.core.progress import progress
-from unspan.core.seeds import generator
+from unspan.core.tokens import Tokens
+from unspan.models.batches import pack
+from unspan.models.footprint import Footprint
+from unspan.models.forward import autocast, model_inputs, widened
+from unspan.models.speed import memory_budget, steps_between_reads
 from unspan.storage.history import History
 from unspan.storage.snapshots import Snapshots
+from unspan.training.journal import Journal, require_finite
+from unspan.training.layout import Layout, choose_layout
+from unspan.training.replicas import Replica, replicated
+from unspan.training.schedule import Step, plan_steps
 from unspan.training.settings import TrainingSettings
-from unspan.training.sophia import Sophia
-from unspan.training.state import restore_state, training_state
+from unspan.training.terms import Part, Term, split_step
+from unspan.training.updates import Updater
 from unspan.training.weights import trainable
 
-# Given an epoch and a step's example indices, yields a named loss for each micro-batch. Each is
-# already divided by the whole step's count, so their sum does not depend on the micro-batches.
-StepLosses = Callable[[int, list[int]], Iterator[tuple[str, Tensor]]]
+# Given an epoch and a step's example indices, the terms of that step's loss.
+StepTerms = Callable[[int, list[int]], list[Term]]
 
 
 def train(
     model: PreTrainedModel,
     count: int,
-    losses: StepLosses,
+    terms: StepTerms,
     settings: TrainingSettings,
     seed: int,
     snapshots: Snapshots | None = None,
 ) -> History:
     """Train in place on `count` examples, and return each step's losses."""
     master_weights(model)
-    with trainable(model, settings, seed) as parameters:
-        return _run(parameters, count, losses, settings, seed, snapshots or Snapshots())
-
-
-def _run(
-    parameters: list[torch.nn.Parameter],
-    count: int,
-    losses: StepLosses,
-    settings: TrainingSettings,
-    seed: int,
-    snapshots: Snapshots,
-) -> History:
-    accelerator = Accelerator(mixed_precision="no", device_placement=False)
-    optimizer = accelerator.prepare(_optimizer(parameters, settings))
-    steps = list(_steps(count, settings, seed))
-    warmup = round(settings.warmup_epochs * len(steps) / settings.epochs)
-    tensors, fields = snapshots.load()
-    restore_state(optimizer, tensors)
-    history: History = fields.get("history", [])
-    with progress("training", len(steps), "step", done=len(history)) as bar:
-        for step, (epoch, indices) in list(enumerate(steps))[len(history) :]:
-            lr = settings.lr * lr_factor(step, len(steps), warmup, settings.schedule)
-            for group in optimizer.param_groups:
-                group["lr"] = lr
-            sums: dict[str, Tensor] = {}
-            for name, loss in losses(epoch, indices):
-                accelerator.backward(loss)
-                sums[name] = loss.detach() + sums.get(name, 0)
-            norm = accelerator.clip_grad_norm_(parameters, settings.max_grad_norm or math.inf)
-            terms = {name: float(value) for name, value in sums.items()}
-            _require_finite({f"{n} loss": v for n, v in terms.items()} | {"gradient": norm}, step)
-            optimizer.step()
-            optimizer.zero_grad()
-            history.append({"step": step, "epoch": epoch, "lr": lr, **terms})
-            bar.set_postfix(terms, refresh=False)
-            bar.update()
-            if snapshots.due():
-                snapshots.save(training_state(optimizer), history=history)
-    size = torch.nn.utils.get_total_norm(parameters)
-    _require_finite({"size of the weights": size}, len(steps) - 1)
-    accelerator.free_memory()
+    steps = plan_steps(count, settings, seed)
+    texts = ([x for term in terms(s.epoch, s.indices) for x in term.texts] for s in steps)
+    largest = max(texts, key=lambda step: sum(len(text.ids) for text in step))
+    layout = _fit_in_memory(model, largest, settings)
+    with trainable(model, settings, seed), replicated(model, layout) as replica:
+        history = _run(replica, layout, steps, terms, settings, snapshots or Snapshots())
+    size = torch.nn.utils.get_total_norm(list(model.parameters()))
+    require_finite("size of the weights", size.item(), steps[-1])
     return history
 
 
@@ -82,42 +54,61 @@ def master_weights(model: PreTrainedModel) -> None:
     model.to(torch.promote_types(model.dtype, torch.float32)).eval()
 
 
-def autocast(model: PreTrainedModel, settings: TrainingSettings) -> torch.autocast:
-    enabled = settings.compute_dtype == "bfloat16"
-    return torch.autocast(model.device.type, torch.bfloat16, enabled=enabled)
+def _fit_in_memory(
+    model: PreTrainedModel, texts: Sequence[Tokens], settings: TrainingSettings
+) -> Layout:
+    size, on = Footprint.of(model, texts), model.device
+    layout = choose_layout(size, settings, processes.count(), memory_budget(on), on.type == "cpu")
+    if layout != Layout():
+        print(f"To fit in memory: {layout}.", flush=True)
+    return layout
 
 
-def lr_factor(step: int, total: int, warmup: int, schedule: str) -> float:
-    """Never 0, so that no step of a short run is wasted."""
-    if step < warmup:
-        return (step + 1) / warmup
-    return (total - step) / (total - warmup) if schedule == "linear" else 1.0
+def _run(
+    replica: Replica,
+    layout: Layout,
+    steps: list[Step],
+    terms: StepTerms,
+    settings: TrainingSettings,
+    snapshots: Snapshots,
+) -> History:
+    updater, on = Updater(replica, settings, layout.offload), replica.model.device
+    tensors, fields = snapshots.load()
+    updater.restore(tensors)
+    journal = Journal(fields.get("history", []), on)
+    with progress("training", len(steps), "step", done=len(journal.history)) as bar:
+        for step in steps[len(journal.history) :]:
+            present = [term for term in terms(step.epoch, step.indices) if term.texts]
+            losses = _backward(replica, present, settings)
+            norm = replica.gradient_norm() if present else torch.zeros((), device=on)
+            journal.add(step, losses, norm)
+            updater.step(step.lr, norm, skip=journal.broken)
+            if len(journal.unread) == steps_between_reads(on):
+                latest = journal.read()[-1]
+                bar.set_postfix({name: latest[name] for name in losses}, refresh=False)
+            bar.update()
+            if snapshots.due():
+                snapshots.save(updater.state(), history=journal.read())
+    return journal.read()
 
 
-def _steps(count: int, settings: TrainingSettings, seed: int) -> Iterator[tuple[int, list[int]]]:
-    for epoch in range(settings.epochs):
-        order = generator("order", seed, epoch).permutation(count).tolist()
-        for start in range(0, count, settings.batch_size):
-            yield epoch, order[start : start + settings.batch_size]
-
-
-def _optimizer(
-    parameters: list[torch.nn.Parameter], settings: TrainingSettings
-) -> torch.optim.Optimizer:
-    # Biases and norms, the vectors, are not decayed.
-    groups = [
-        {"params": [p for p in parameters if p.ndim > 1], "weight_decay": settings.weight_decay},
-        {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
-    ]
-    if settings.optimizer == "sophia":
-        return Sophia(groups, settings.lr, settings.rho)
-    return torch.optim.AdamW(groups, lr=settings.lr, fused=True)
-
-
-def _require_finite(values: dict[str, float | Tensor], step: int) -> None:
-    for name, value in values.items():
-        if not math.isfinite(value):
-            raise UnspanError(
-                f"The {name} is {float(value)} at step {step + 1}, so training stopped and saved "
-                "nothing. Lower `lr`, train for fewer `epochs`, or use `compute_dtype: float32`."
-            )
+def _backward(replica: Replica, terms: list[Term], settings: TrainingSettings) -> dict[str, Tensor]:
+    """Leave the gradient of the terms' sum in the weights, and return each term's value."""
+    model = replica.model
+    sums = {term.name: torch.zeros((), device=model.device, dtype=model.dtype) for term in terms}
+    parts: list[Part | None] = list(split_step(terms, model.device))
+    # Every process takes part in every pass, with nothing to add if its texts have run out.
+    parts += [None] * (max(processes.gather(len(parts))) - len(parts))
+    for number, part in enumerate(parts, 1):
+        batch = part.batch if part else next(pack([Tokens((0, 0), 1)], model.device))
+        with replica.passing(last=number == len(parts)):
+            with autocast(model, settings.compute_dtype):
+                logits = widened(replica.runner(**model_inputs(model, batch)).logits[0])
+            losses = dict(part.losses(logits)) if part else {}
+            total = torch.stack(list(losses.values())).sum() if part else 0 * logits.sum()
+            del logits
+            (total * processes.count()).backward()
+        for name, loss in losses.items():
+            sums[name] += loss.detach()
+    processes.add_up(sums.values())
+    return sums

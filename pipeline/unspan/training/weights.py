@@ -13,15 +13,14 @@ from unspan.training.settings import LoraSettings, TrainingSettings
 
 
 @contextmanager
-def trainable(
-    model: PreTrainedModel, settings: TrainingSettings, seed: int
-) -> Iterator[list[torch.nn.Parameter]]:
+def trainable(model: PreTrainedModel, settings: TrainingSettings, seed: int) -> Iterator[None]:
+    """Inside, the weights to train are those that require a gradient."""
     model.requires_grad_(True)
     if settings.freeze_embeddings:
         model.get_input_embeddings().requires_grad_(False)
         model.get_output_embeddings().requires_grad_(False)
     with _lora(model, settings.lora, seed) if settings.lora else nullcontext():
-        yield [parameter for parameter in model.parameters() if parameter.requires_grad]
+        yield
 
 
 @contextmanager

@@ -1,22 +1,26 @@
 """One run: a forget objective on the masked tokens, plus a retain term (Eq. 1 and 2)."""
 
-import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from unspan.core import processes
 from unspan.core.errors import UnspanError
 from unspan.core.seeds import generator
 from unspan.core.tokens import Encoded, TokenValues, filled
-from unspan.models.batches import pack
-from unspan.models.forward import teacher_force, token_losses
+from unspan.models.batches import send
+from unspan.models.forward import autocast, label_losses, per_token
 from unspan.storage.history import History
 from unspan.storage.snapshots import Snapshots
-from unspan.training.loop import StepLosses, autocast, master_weights, train
-from unspan.training.terms import kl_term, nll_term
+from unspan.storage.spill import spilling
+from unspan.training.loop import StepTerms, master_weights, train
+from unspan.training.schedule import plan_steps
+from unspan.training.terms import Prediction, Term, nll_term
 from unspan.unlearning.objectives import OBJECTIVES, divisor
+from unspan.unlearning.reference import Reference
 from unspan.unlearning.settings import RunSettings
 
 
@@ -32,54 +36,68 @@ def unlearn(
     _check_mask(forget, mask, settings.selector)
     weights = {row.example_id: row.values for row in mask}
     masks = [weights[e.example_id][e.first : e.first + len(e.ranges)] for e in forget]
-    losses = step_losses(model, forget, masks, retain, settings, seed)
-    return train(model, len(forget), losses, settings, seed, snapshots)
+    with step_terms(model, forget, masks, retain, settings, seed) as terms:
+        return train(model, len(forget), terms, settings, seed, snapshots)
 
 
-def step_losses(
+@contextmanager
+def step_terms(
     model: PreTrainedModel,
     forget: Sequence[Encoded],
     masks: Sequence[Sequence[float]],
     retain: Sequence[Encoded],
     settings: RunSettings,
     seed: int,
-) -> StepLosses:
-    """The run's losses, measured against the model as it is at this call."""
+) -> Iterator[StepTerms]:
+    """The run's terms, measured against the model as it is at this call."""
     master_weights(model)
-    # The forget term needs only these numbers of the old model. KL needs whole distributions,
-    # which are too large to keep, and so a frozen copy.
-    with autocast(model, settings):
-        before, _ = teacher_force(model, forget, "reference losses")
-    frozen = copy.deepcopy(model).requires_grad_(False) if settings.retain == "kl" else None
-    weights = [torch.tensor(mask, device=model.device) for mask in masks]
-    term = OBJECTIVES[settings.objective].term
+    forget_term = _forget_term(model, forget, masks, settings)
 
-    def forget_parts(indices: list[int]) -> Iterator[Tensor]:
+    def paired(epoch: int, indices: list[int]) -> list[Encoded]:
+        return [retain[partner(forget[i].key, epoch, len(retain), seed)] for i in indices]
+
+    def terms(epoch: int, indices: list[int]) -> list[Term]:
+        if settings.retain == "none":
+            return [forget_term(indices)]
+        kept = retain_term("retain", paired(epoch, indices), settings.retain_weight)
+        return [forget_term(indices), kept]
+
+    with spilling() as spill:
+        retain_term: Callable[[str, Sequence[Encoded], float], Term] = nll_term
+        if settings.retain == "kl":
+            steps = plan_steps(len(forget), settings, seed)
+            mine = {t.key: t for s in steps for t in processes.share(paired(s.epoch, s.indices))}
+            reference = Reference(model, settings.compute_dtype, spill)
+            reference.read(list(mine.values()))
+            retain_term = reference.kl_term
+        yield terms
+
+
+def _forget_term(
+    model: PreTrainedModel,
+    forget: Sequence[Encoded],
+    masks: Sequence[Sequence[float]],
+    settings: RunSettings,
+) -> Callable[[list[int]], Term]:
+    """It needs only each token's loss under the old model."""
+    on, objective = model.device, OBJECTIVES[settings.objective].term
+    with autocast(model, settings.compute_dtype):
+        before = per_token(model, forget, label_losses, "reference losses")
+
+    def term(indices: list[int]) -> Term:
         chosen = [index for index in indices if any(masks[index])]
         count = divisor([masks[index] for index in chosen], settings)
-        for batch in pack([forget[index] for index in chosen], model.device):
-            with autocast(model, settings):
-                now = token_losses(model, batch).split(batch.target_counts)
+
+        def loss(seen: Prediction) -> Tensor:
             shares = [
-                term(losses, before[index], weights[index], settings)
-                for index, losses in zip(chosen[batch.members], now, strict=True)
+                objective(now, send(before[i], on), send(masks[i], on).to(now.dtype), settings)
+                for i, now in zip((chosen[place] for place in seen.texts), seen.losses, strict=True)
             ]
-            yield torch.stack(shares).sum() / count
+            return torch.stack(shares).sum() / count
 
-    def retain_parts(epoch: int, indices: list[int]) -> Iterator[Tensor]:
-        paired = [retain[partner(forget[i].key, epoch, len(retain), seed)] for i in indices]
-        if frozen is not None:
-            return kl_term(model, frozen, paired, settings)
-        return nll_term(model, paired, settings)
+        return Term("forget", [forget[index] for index in chosen], loss)
 
-    def losses(epoch: int, indices: list[int]) -> Iterator[tuple[str, Tensor]]:
-        for part in forget_parts(indices):
-            yield "forget", part
-        if settings.retain != "none":
-            for part in retain_parts(epoch, indices):
-                yield "retain", settings.retain_weight * part
-
-    return losses
+    return term
 
 
 def partner(key: str, epoch: int, retain_count: int, seed: int) -> int:

@@ -1,0 +1,1 @@
+"""Running the stages on a scratch project, to compare and time them."""

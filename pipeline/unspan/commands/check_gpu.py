@@ -1,0 +1,122 @@
+"""`unspan check-gpu`: the stages on random weights, against the CPU and at full size."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import PreTrainedConfig
+
+from unspan.checkup.compare import difference
+from unspan.checkup.models import save_random_model, shaped
+from unspan.checkup.stages import Stage, list_stages
+from unspan.commands.edits import Draft
+from unspan.commands.init import copy_template
+from unspan.commands.presets import PRESETS
+from unspan.core.errors import UnspanError
+from unspan.models.speed import device
+from unspan.project import paths
+
+PARTS = ("agreement", "1b", "7b")
+# Adam steps by a gradient's sign where it is tiny, and a draw can fall on either side of a tie.
+TOLERANCES = {"model": 0.03, "unlearn": 0.03, "sample": 0.03, "evaluate": 0.03}
+TOLERANCE = 0.003
+NARROWER_ON_CPU = 16
+BLOCKS_OF_7B = 4
+
+_COMMON = {
+    "finetune.warmup_epochs": 0.0,
+    "finetune.freeze_embeddings": False,
+    "unlearn.warmup_epochs": 0.0,
+    "unlearn.freeze_embeddings": False,
+    "unlearn.epochs": 2,
+    "span.sampler.temperature": 30.0,  # random weights would always take the shortest span
+    "runs": {"span_npo_kl": {"selector": "span", "objective": "token_npo", "retain": "kl"}},
+    "evaluation.max_new_tokens": 32,
+}
+SMALL = _COMMON | {"data.forget_authors": 3, "data.questions": 3, "finetune.lr": 3e-3}
+# Steps that fill a GPU's micro-batches, in the precision of the presets.
+LARGE = _COMMON | {
+    "data.forget_authors": 20,
+    "data.retain_authors": 20,
+    "data.questions": 6,
+    "finetune.epochs": 1,
+    "finetune.batch_size": 128,
+    "unlearn.batch_size": 60,
+    "unlearn.lr": 1e-5,
+}
+BF16 = ("finetune.compute_dtype", "unlearn.compute_dtype", "influence.compute_dtype")
+
+
+def check_gpu(parts: Sequence[str], scratch: Path | None) -> None:
+    if unknown := [part for part in parts if part not in PARTS]:
+        raise UnspanError(f"There is no part {unknown[0]!r}. Choose from {', '.join(PARTS)}.")
+    on = device()
+    if on.type == "cuda":
+        print(f"{torch.cuda.get_device_name(on)}, torch {torch.__version__}")
+    else:
+        print(f"No GPU: this runs on the CPU, with models {NARROWER_ON_CPU} times narrower.")
+    for part in parts or PARTS:
+        print(f"\n{part}", flush=True)
+        with tempfile.TemporaryDirectory(prefix="unspan-", dir=scratch) as folder:
+            if part == "agreement":
+                _agreement(Path(folder), on)
+            else:
+                _at_size(Path(folder), on, part)
+
+
+def scratch_project(
+    root: Path, config: PreTrainedConfig | None, changes: Mapping[str, Any], on: torch.device
+) -> list[Stage]:
+    """`quick` without a retrained model. With a `config`, on random weights of that shape."""
+    copy_template(root)
+    draft = Draft(PRESETS / "quick.yaml")
+    del draft.blocks["models"]["retrain"]
+    if config:
+        save_random_model(root / "base", config, on)
+        draft.set("models.target.folder", str(root.resolve() / "base"))
+    for key, value in changes.items():
+        draft.set(key, value)
+    (root / paths.PARAMS).write_text(draft.text)
+    return list(list_stages(root))
+
+
+def _agreement(root: Path, on: torch.device) -> None:
+    """Each stage gets the same inputs twice, so that no difference is handed on."""
+    failed = []
+    for stage in scratch_project(root, shaped("small"), SMALL, torch.device("cpu")):
+        stage.run(UNSPAN_DEVICE="cpu", UNSPAN_PROCESSES="1", UNSPAN_LAUNCHER="")
+        if stage.script in ("prepare", "select", "vote", "report"):
+            continue
+        on_cpu = [path.rename(root / f"cpu-{stage}-{path.name}") for path in stage.outputs]
+        stage.run()
+        start = {"model": root / "base", "unlearn": root / paths.TARGET}.get(stage.script)
+        error = max(difference(*pair, start) for pair in zip(stage.outputs, on_cpu, strict=True))
+        allowed = TOLERANCES.get(stage.script, TOLERANCE)
+        print(f"{stage!s:<22} differs by {error:.1e}, of {allowed} allowed", flush=True)
+        failed += [str(stage)] * (error > allowed)
+    if failed:
+        raise UnspanError(
+            f"On {on}, {', '.join(failed)} gave other results than on the CPU. Do not rely on this "
+            "device; try another driver or release of torch."
+        )
+
+
+def _at_size(root: Path, on: torch.device, part: str) -> None:
+    narrower, changes = 1, LARGE | dict.fromkeys((*BF16, "span.sampler.dtype"), "bfloat16")
+    if on.type == "cpu":
+        narrower, changes = NARROWER_ON_CPU, LARGE | {"data.forget_authors": 2}
+    # Snapshots would double the disk that this takes.
+    variables = {"UNSPAN_SNAPSHOT_SECONDS": "86400"}
+    config = shaped("llama3.2-1b", None, narrower)
+    if part == "7b":
+        config = shaped("llama2-7b", BLOCKS_OF_7B, narrower)
+        # As tight for these blocks as 80 GB is for all, so that they are laid out alike.
+        variables["UNSPAN_MEMORY_GB"] = str(12 / narrower**2)
+    stages = scratch_project(root, config, changes, on)
+    torch.cuda.empty_cache()
+    print(f"{'Stage':<22}{'Seconds':>8}{'Host GB':>9}{'GPU GB':>8}")
+    for stage in stages:
+        used = stage.run(**variables)
+        print(f"{stage!s:<22}{used.seconds:>8.0f}{used.host:>9}{used.gpu or '':>8}", flush=True)

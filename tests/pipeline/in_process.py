@@ -1,0 +1,41 @@
+"""Stages run without a new process for each, which spares their imports."""
+
+import importlib
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from unspan.checkup.stages import list_stages
+from unspan.core import processes
+from unspan.project.launch import launched
+from unspan.project.params import load_params
+
+
+def run_stage(stage):
+    main = importlib.import_module(f"stages.{stage.script}").main
+    main(load_params(Path("params.yaml")), *stage.arguments)
+
+
+def rerun_shared_stages(variants):
+    """From the project's own inputs each time. Outputs go to VARIANT/STAGE/."""
+    for variant, (scripts, variables) in variants.items():
+        os.environ |= variables
+        for stage in (s for s in list_stages(Path()) if s.script in scripts):
+            if processes.is_first():
+                kept = [path.rename(f"kept-{path.name}") for path in stage.outputs]
+            processes.gather(None)
+            run_stage(stage)
+            processes.gather(None)
+            if processes.is_first():
+                (folder := Path(variant) / str(stage)).mkdir(parents=True)
+                for path, original in zip(stage.outputs, kept, strict=True):
+                    shutil.move(path, folder)
+                    original.rename(path)
+            processes.gather(None)
+
+
+if __name__ == "__main__":
+    with launched():
+        rerun_shared_stages(json.loads(sys.argv[1]))

@@ -1,0 +1,127 @@
+"""Several processes give the artifacts of one."""
+
+import json
+import sys
+from contextlib import chdir
+from pathlib import Path
+
+import pytest
+import torch
+
+from tests.pipeline.in_process import run_stage
+from tests.pipeline.project import Project
+from unspan.checkup.compare import difference
+from unspan.checkup.models import shaped
+from unspan.commands.check_gpu import SMALL, scratch_project
+from unspan.influence.shards import write_fit
+from unspan.storage.examples import read_examples
+from unspan.storage.history import read_history
+
+SHARED = ["model", "gradients", "factors", "scores", "sample", "select", "unlearn", "evaluate"]
+VARIANTS = {
+    # Micro-batches so small that the processes have different numbers of them.
+    "copies": (SHARED, {"UNSPAN_MICRO_BATCH_TOKENS": "50"}),
+    "shards": (
+        ["model", "gradients", "factors", "unlearn"],
+        {"UNSPAN_MEMORY_GB": "0.001", "UNSPAN_SNAPSHOT_SECONDS": "0"},
+    ),
+}
+CHANGES = {
+    "data.retain_authors": 3,
+    "finetune.epochs": 2,
+    "finetune.batch_size": 9,
+    "evaluation.other_rows": 3,
+    "evaluation.max_new_tokens": 6,
+    "baselines.seul": {"method": "seul"},
+    "runs": SMALL["runs"] | {"lora": {"selector": "seul", "optimizer": "sophia", "lora": {}}},
+}
+
+
+def start_of(stage):
+    starts = {"model": "base", "unlearn": "artifacts/models/target"}
+    return stage.root / starts[stage.script] if stage.script in starts else None
+
+
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory):
+    root = tmp_path_factory.mktemp("alone")
+    stages = scratch_project(root, shaped("small"), SMALL | CHANGES, torch.device("cpu"))
+    with chdir(root):
+        for stage in stages[:-1]:
+            run_stage(stage)
+    return Project(root), stages
+
+
+def test_two_processes_give_the_artifacts_of_one_in_every_stage(alone):
+    project, stages = alone
+    for name in ("forget", "retain"):
+        assert len(read_examples(project.root / f"artifacts/data/{name}.parquet")) % 2
+    launcher = (
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=localhost",
+    )
+    output = project.run(
+        *(*launcher, "--nproc-per-node=2", "-m", "tests.pipeline.in_process", json.dumps(VARIANTS)),
+        PYTHONPATH=str(Path(__file__).parents[2]),
+    )
+    assert output.count("recomputed activations, sharded weights") == 3
+    assert "part 4 of 4" in output
+    errors = {}
+    for variant, (scripts, _) in VARIANTS.items():
+        for stage in (stage for stage in stages if stage.script in scripts):
+            for path in stage.outputs:
+                shared = project.root / variant / str(stage) / path.name
+                errors[variant, str(stage), path.name] = difference(shared, path, start_of(stage))
+                if start_of(stage):
+                    steps = [pytest.approx(s, rel=1e-3, abs=1e-6) for s in read_history(path)]
+                    assert read_history(shared) == steps
+    assert len(errors) == 18
+    assert {key: error for key, error in errors.items() if error > 1e-3} == {}
+
+
+@pytest.mark.slow
+def test_a_stage_launches_itself_and_gives_one_message_for_a_mistake(alone, tmp_path):
+    project = alone[0].copy(tmp_path / "project")
+    command, result = ("python", "-m", "stages.evaluate"), "artifacts/eval/target"
+    output = project.run(*command, "target", UNSPAN_PROCESSES="2")
+    assert output.count("Took") == 1
+    assert difference(project.root / result, alone[0].root / result) < 1e-4
+    output = project.run(*command, "absent", UNSPAN_PROCESSES="2", fails=True)
+    assert output.count("unspan: error") == output.count("does not exist") == 1
+
+
+def test_a_stopped_factors_stage_keeps_the_parts_that_it_finished(
+    alone, tmp_path, monkeypatch, capsys
+):
+    def write_two(*arguments):
+        if len(list(Path().glob("artifacts/unfinished/factors/*/factors/*"))) == 2:
+            raise KeyboardInterrupt
+        write_fit(*arguments)
+
+    (stage,) = (stage for stage in alone[1] if stage.script == "factors")
+    monkeypatch.chdir(alone[0].copy(tmp_path / "project").root)
+    monkeypatch.setenv("UNSPAN_FACTORS_GB", "0.000001")
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr("stages.factors.write_fit", write_two)
+        run_stage(stage)
+    assert "part 3 of 4" in capsys.readouterr().out
+    run_stage(stage)
+    assert "part 2 of 2" in capsys.readouterr().out
+    assert difference(Path("artifacts/factors"), stage.outputs[0]) == 0
+
+
+def test_the_comparison_sees_a_change_in_each_kind_of_artifact(alone):
+    artifacts = alone[0].root / "artifacts"
+    first, second = sorted((artifacts / "factors").glob("*down_proj*"))
+    for ours, theirs, start in (
+        ("runs/lora", "runs/span_npo_kl", artifacts / "models/target"),
+        ("gradients/forget", "gradients/retain", None),
+        ("eval/target", "models/target", None),
+        ("masks/all.parquet", "masks/span.parquet", None),
+        (first, second, None),
+    ):
+        assert difference(artifacts / ours, artifacts / ours, start) == 0
+        assert difference(artifacts / ours, artifacts / theirs, start) > 0.1
