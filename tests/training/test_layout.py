@@ -73,4 +73,7 @@ def test_the_sums_of_every_stage_of_a_7b_preset_fit_80_gb(preset, shape, length)
     needs = estimate(params, shaped(shape), texts, texts, Machine(CUDA, budget))
     assert {stage: peak for stage, peak in needs.memory.items() if peak > budget} == {}
     assert needs.offloaded > 50e9
-    assert estimate(params, shaped(shape), texts, texts, Machine(CUDA, budget, 4)).offloaded == 0
+    for team in (3, 4):
+        needs = estimate(params, shaped(shape), texts, texts, Machine(CUDA, budget, team))
+        assert needs.offloaded == 0
+        assert needs.memory["unlearn"] <= budget

@@ -107,10 +107,10 @@ def _print_needs(
     each = f" for each of {team} processes" if team > 1 else ""
     print(f"The longest text has {max(len(text.ids) for text in forget + retain)} tokens.")
     print(f"Memory in GB, of {machine.memory / 1e9:.1f} to plan with on {on}{each}: about {peaks}.")
-    if needs.offloaded:
+    if on.type == "cuda":
         print(
-            f"Training also keeps {needs.offloaded / 1e9:.1f} GB in the host's memory, of "
-            f"{usable_memory() / 1e9:.1f} free."
+            f"The host's memory in GB, of {usable_memory() / 1e9:.1f} free: about "
+            f"{needs.host / 1e9:.1f}, of which {needs.offloaded / 1e9:.1f} for offloading."
         )
     print(f"Disk in GB, of {disk / 1e9:.1f} free: about {needs.disk / 1e9:.1f} for a first run.")
     if short := [stage for stage, peak in needs.memory.items() if peak > machine.memory]:

@@ -17,11 +17,16 @@ from unspan.commands.presets import PRESETS
 from unspan.core.errors import UnspanError
 from unspan.models.speed import device
 from unspan.project import paths
+from unspan.storage.files import remove
 
 PARTS = ("agreement", "1b", "7b")
 # Adam steps by a gradient's sign where it is tiny, and a draw can fall on either side of a tie.
 TOLERANCES = {"model": 0.03, "unlearn": 0.03, "sample": 0.03, "evaluate": 0.03}
 TOLERANCE = 0.003
+# In bf16 that happens often, and the factors are fitted on drawn labels.
+BF16_TOLERANCES = {"model": 0.3, "unlearn": 0.3, "sample": 0.3, "factors": 0.5}
+BF16_TOLERANCE = 0.1
+LAID_OUT = ("model", "gradients", "factors", "unlearn")  # as memory allows
 NARROWER_ON_CPU = 16
 BLOCKS_OF_7B = 4
 
@@ -46,7 +51,11 @@ LARGE = _COMMON | {
     "unlearn.batch_size": 60,
     "unlearn.lr": 1e-5,
 }
-BF16 = ("finetune.compute_dtype", "unlearn.compute_dtype", "influence.compute_dtype")
+BF16 = dict.fromkeys(
+    [f"{block}.compute_dtype" for block in ("finetune", "unlearn", "influence")]
+    + ["span.sampler.dtype"],
+    "bfloat16",
+)
 
 
 def check_gpu(parts: Sequence[str], scratch: Path | None) -> None:
@@ -76,26 +85,26 @@ def scratch_project(
     if config:
         save_random_model(root / "base", config, on)
         draft.set("models.target.folder", str(root.resolve() / "base"))
-    for key, value in changes.items():
-        draft.set(key, value)
-    (root / paths.PARAMS).write_text(draft.text)
+    _write_params(root, draft, changes)
     return list(list_stages(root))
 
 
 def _agreement(root: Path, on: torch.device) -> None:
-    """Each stage gets the same inputs twice, so that no difference is handed on."""
+    """Every run of a stage gets the same inputs, so that no difference is handed on."""
     failed = []
     for stage in scratch_project(root, shaped("small"), SMALL, torch.device("cpu")):
         stage.run(UNSPAN_DEVICE="cpu", UNSPAN_PROCESSES="1", UNSPAN_LAUNCHER="")
         if stage.script in ("prepare", "select", "vote", "report"):
             continue
-        on_cpu = [path.rename(root / f"cpu-{stage}-{path.name}") for path in stage.outputs]
-        stage.run()
-        start = {"model": root / "base", "unlearn": root / paths.TARGET}.get(stage.script)
-        error = max(difference(*pair, start) for pair in zip(stage.outputs, on_cpu, strict=True))
         allowed = TOLERANCES.get(stage.script, TOLERANCE)
-        print(f"{stage!s:<22} differs by {error:.1e}, of {allowed} allowed", flush=True)
-        failed += [str(stage)] * (error > allowed)
+        errors = {"fp32": (_rerun(stage, {}), allowed)}
+        if stage.script in LAID_OUT:
+            errors["short of memory"] = _rerun(stage, {}, UNSPAN_MEMORY_GB="0.001"), allowed
+        if stage.script != "evaluate":
+            errors["bf16"] = _rerun(stage, BF16), BF16_TOLERANCES.get(stage.script, BF16_TOLERANCE)
+        for way, (error, limit) in errors.items():
+            print(f"{stage!s:<22}{way:<17}differs by {error:.1e}, of {limit} allowed", flush=True)
+            failed += [f"{stage} ({way})"] * (error > limit)
     if failed:
         raise UnspanError(
             f"On {on}, {', '.join(failed)} gave other results than on the CPU. Do not rely on this "
@@ -103,8 +112,30 @@ def _agreement(root: Path, on: torch.device) -> None:
         )
 
 
+def _rerun(stage: Stage, changes: Mapping[str, Any], **variables: str) -> float:
+    """How far its outputs are from those that were there, which it puts back."""
+    params = stage.root / paths.PARAMS
+    original = params.read_text()
+    _write_params(stage.root, Draft(params), changes)
+    kept = [path.rename(stage.root / f"kept-{path.name}") for path in stage.outputs]
+    stage.run(**variables)
+    start = {"model": stage.root / "base", "unlearn": stage.root / paths.TARGET}.get(stage.script)
+    error = max(difference(*pair, start) for pair in zip(stage.outputs, kept, strict=True))
+    for path, reference in zip(stage.outputs, kept, strict=True):
+        remove(path)
+        reference.rename(path)
+    params.write_text(original)
+    return error
+
+
+def _write_params(root: Path, draft: Draft, changes: Mapping[str, Any]) -> None:
+    for key, value in changes.items():
+        draft.set(key, value)
+    (root / paths.PARAMS).write_text(draft.text)
+
+
 def _at_size(root: Path, on: torch.device, part: str) -> None:
-    narrower, changes = 1, LARGE | dict.fromkeys((*BF16, "span.sampler.dtype"), "bfloat16")
+    narrower, changes = 1, LARGE | BF16
     if on.type == "cpu":
         narrower, changes = NARROWER_ON_CPU, LARGE | {"data.forget_authors": 2}
     # Snapshots would double the disk that this takes.

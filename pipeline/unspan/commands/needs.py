@@ -35,6 +35,7 @@ class Needs:
 
     memory: dict[str, float]  # each stage's peak on the device
     offloaded: float  # the most that training moves to the host
+    host: float  # beside a GPU: that, and a snapshot on its way to the disk
     disk: float
 
 
@@ -64,9 +65,9 @@ def estimate(
         extra = 0.0
         if isinstance(settings, RunSettings) and settings.retain != "none":
             texts += retain[: len(texts)]
-            extra = reference_bytes(size(texts)) * (settings.retain == "kl")
+            extra = reference_bytes(settings, size(texts))
         step, team, on_host = size(texts), machine.processes, machine.device.type == "cpu"
-        layout = choose_layout(step, settings, team, machine.memory, on_host)
+        layout = choose_layout(step, settings, team, machine.memory - extra, on_host)
         moved = 2 * trained_bytes(step, settings) * layout.offload
         return training_peak(step, settings, layout, team) + extra, moved
 
@@ -96,9 +97,11 @@ def estimate(
     # A snapshot is there twice while the next one is written.
     moments = [3 * trained_bytes(both, settings) for settings in trainings]
     snapshot = max(*map(influence.factor_bytes, parts), *moments, 0)
+    offloaded = max((training(settings)[1] for settings in trainings), default=0)
     return Needs(
         memory={stage: max(values) for stage, values in peaks.items() if values},
-        offloaded=max((training(settings)[1] for settings in trainings), default=0),
+        offloaded=offloaded,
+        host=snapshot + offloaded * (machine.processes > 1),  # shards are copied to be joined
         disk=factors + (2 + len(params.scorers)) * gradient + saved + 2 * snapshot,
     )
 

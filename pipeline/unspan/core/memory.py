@@ -32,7 +32,7 @@ def peak_memory() -> dict[str, int]:
     else:
         peaks = {"host": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-        peaks["gpu"] = torch.cuda.max_memory_reserved()
+        peaks["gpu"] = max(map(torch.cuda.max_memory_reserved, range(torch.cuda.device_count())))
     return peaks
 
 

@@ -45,8 +45,9 @@ def model_inputs(
         **cache_inputs(model, copy.deepcopy(prefix)),  # the pass appends to its cache
     }
     # The fastest attention kernels take no mask. Without one, transformers reads a flag from the
-    # device, which only a long text makes up for.
-    if batch.is_chain and len(batch.input_ids) >= LONG_TEXT and prefix is None:
+    # device, which only a long text makes up for. In fp32, CUDA has none for grouped heads.
+    fused = model.device.type == "cpu" or _compute_dtype(model).itemsize == 2
+    if fused and batch.is_chain and len(batch.input_ids) >= LONG_TEXT and prefix is None:
         return inputs
     past = 0 if prefix is None else prefix.get_seq_length()
     visible = torch.nn.functional.pad(batch.visible, (past, 0), value=True)
@@ -56,12 +57,16 @@ def model_inputs(
 
 def attention_mask(model: PreTrainedModel, visible: Tensor) -> Tensor:
     """From (rows, queries, keys) of booleans to what attention adds to its scores."""
-    dtype, kind = model.dtype, model.device.type
     # Under autocast, the lowest fp32 number would become −∞, and once in every block.
+    mask = torch.zeros(visible.shape, dtype=_compute_dtype(model), device=visible.device)
+    return mask.masked_fill_(~visible, torch.finfo(mask.dtype).min)[:, None]
+
+
+def _compute_dtype(model: PreTrainedModel) -> torch.dtype:
+    kind = model.device.type
     if torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind):
-        dtype = torch.get_autocast_dtype(kind)
-    mask = torch.zeros(visible.shape, dtype=dtype, device=visible.device)
-    return mask.masked_fill_(~visible, torch.finfo(dtype).min)[:, None]
+        return torch.get_autocast_dtype(kind)
+    return model.dtype
 
 
 def widened(tensor: Tensor) -> Tensor:

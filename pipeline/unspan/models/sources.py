@@ -84,6 +84,7 @@ def load_weights(source: Source, dtype: Dtype = "float32", eager: bool = False) 
             source.path,
             revision=source.revision,
             dtype=getattr(torch, dtype),
+            device_map=device(),  # so that the host never holds a copy for each process
             attn_implementation="eager" if eager else "sdpa",
             use_safetensors=not source.pickled,
             trust_remote_code=source.trust_remote_code,
@@ -101,7 +102,7 @@ def load_weights(source: Source, dtype: Dtype = "float32", eager: bool = False) 
     if adapter := source.adapter:
         with opening(f"the adapter {adapter.path!r}"):
             model = merge_adapter(model, adapter.path, adapter.revision)
-    loaded: PreTrainedModel = model.to(device()).eval()
+    loaded: PreTrainedModel = model.eval()
     return loaded
 
 

@@ -1,6 +1,6 @@
 """The one training loop. Fine-tuning and unlearning differ only in the terms that they hand it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -35,33 +35,31 @@ def train(
     settings: TrainingSettings,
     seed: int,
     snapshots: Snapshots | None = None,
+    term_bytes: Callable[[Footprint], float] = lambda _: 0,
 ) -> History:
-    """Train in place on `count` examples, and return each step's losses."""
+    """Train in place on `count` examples, and return each step's losses.
+
+    `term_bytes` is the memory that the terms hold beyond the model's own passes.
+    """
     master_weights(model)
     steps = plan_steps(count, settings, seed)
     texts = ([x for term in terms(s.epoch, s.indices) for x in term.texts] for s in steps)
     largest = max(texts, key=lambda step: sum(len(text.ids) for text in step))
-    layout = _fit_in_memory(model, largest, settings)
+    size, on = Footprint.of(model, largest), model.device
+    budget = memory_budget(on) - term_bytes(size)
+    layout = choose_layout(size, settings, processes.count(), budget, on.type == "cpu")
+    if layout != Layout():
+        print(f"To fit in memory: {layout}.", flush=True)
     with trainable(model, settings, seed), replicated(model, layout) as replica:
         history = _run(replica, layout, steps, terms, settings, snapshots or Snapshots())
-    size = torch.nn.utils.get_total_norm(list(model.parameters()))
-    require_finite("size of the weights", size.item(), steps[-1])
+    norm = torch.nn.utils.get_total_norm(list(model.parameters()))
+    require_finite("size of the weights", norm.item(), steps[-1])
     return history
 
 
 def master_weights(model: PreTrainedModel) -> None:
     """bf16 weights would round small updates away, and dropout would tie results to batching."""
     model.to(torch.promote_types(model.dtype, torch.float32)).eval()
-
-
-def _fit_in_memory(
-    model: PreTrainedModel, texts: Sequence[Tokens], settings: TrainingSettings
-) -> Layout:
-    size, on = Footprint.of(model, texts), model.device
-    layout = choose_layout(size, settings, processes.count(), memory_budget(on), on.type == "cpu")
-    if layout != Layout():
-        print(f"To fit in memory: {layout}.", flush=True)
-    return layout
 
 
 def _run(

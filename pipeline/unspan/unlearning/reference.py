@@ -20,11 +20,12 @@ from unspan.models.footprint import Footprint
 from unspan.models.forward import autocast, site_logits, widened
 from unspan.storage.spill import Spill
 from unspan.training.terms import Prediction, Term
+from unspan.unlearning.settings import RunSettings
 
 
-def reference_bytes(size: Footprint) -> float:
+def reference_bytes(settings: RunSettings, size: Footprint) -> float:
     """The head's copy, and the distributions of a micro-batch."""
-    return size.logits * (size.hidden / 4 + 2 * size.targets)
+    return size.logits * (size.hidden / 4 + 2 * size.targets) if settings.retain == "kl" else 0
 
 
 class Reference:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -20,7 +21,7 @@ from unspan.training.loop import StepTerms, master_weights, train
 from unspan.training.schedule import plan_steps
 from unspan.training.terms import Prediction, Term, nll_term
 from unspan.unlearning.objectives import OBJECTIVES, divisor
-from unspan.unlearning.reference import Reference
+from unspan.unlearning.reference import Reference, reference_bytes
 from unspan.unlearning.settings import RunSettings
 
 
@@ -37,7 +38,8 @@ def unlearn(
     weights = {row.example_id: row.values for row in mask}
     masks = [weights[e.example_id][e.first : e.first + len(e.ranges)] for e in forget]
     with step_terms(model, forget, masks, retain, settings, seed) as terms:
-        return train(model, len(forget), terms, settings, seed, snapshots)
+        held = partial(reference_bytes, settings)
+        return train(model, len(forget), terms, settings, seed, snapshots, held)
 
 
 @contextmanager
