@@ -8,7 +8,7 @@ CUDA_TORCH := $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),$(shell sed 
 
 PYTEST := "$(BIN)/pytest" --numprocesses 2 --dist worksteal
 
-.PHONY: repro test test-slow lint install
+.PHONY: repro test test-slow lint bench install
 
 # `check` explains mistakes that DVC would trip over first. `results` prints the table even when
 # the report was cached.
@@ -29,6 +29,10 @@ lint: install
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+
+bench: install
+	"$(BIN)/pip" install --quiet --no-deps --upgrade --target benchmarks/out/baselines --requirement benchmarks/requirements.txt
+	"$(BIN)/python" -m benchmarks.compare
 
 install: .venv/installed
 
