@@ -13,7 +13,9 @@ from tests.pipeline.project import Project
 from unspan.checkup.compare import difference
 from unspan.checkup.models import shaped
 from unspan.commands.check_gpu import SMALL, scratch_project
+from unspan.core.errors import UnspanError
 from unspan.influence.shards import write_fit
+from unspan.project.launch import launch
 from unspan.storage.examples import read_examples
 from unspan.storage.history import read_history
 
@@ -91,6 +93,15 @@ def test_a_stage_launches_itself_and_gives_one_message_for_a_mistake(alone, tmp_
     assert difference(project.root / result, alone[0].root / result) < 1e-4
     output = project.run(*command, "absent", UNSPAN_PROCESSES="2", fails=True)
     assert output.count("unspan: error") == output.count("does not exist") == 1
+
+
+def test_a_launcher_gets_the_stage_and_its_status_is_the_stages(monkeypatch, capfd):
+    monkeypatch.setenv("UNSPAN_LAUNCHER", """sh -c 'printf "%s|" "$@"; exit 3' sh""")
+    assert launch("stages.unlearn", ["my run"]) == 3
+    assert capfd.readouterr().out == "-m|stages.unlearn|my run|--launched|"
+    monkeypatch.setenv("UNSPAN_LAUNCHER", "no-such-launcher --nodes 2")
+    with pytest.raises(UnspanError, match=r"Cannot run UNSPAN_LAUNCHER .*no-such-launcher"):
+        launch("stages.unlearn", [])
 
 
 def test_a_stopped_factors_stage_keeps_the_parts_that_it_finished(
