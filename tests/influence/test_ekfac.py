@@ -150,6 +150,19 @@ def test_an_eigendecomposition_that_fails_in_fp32_is_done_in_fp64(monkeypatch):
     torch.testing.assert_close(basis.T @ torch.ones(2, 2) @ basis, torch.tensor([0.0, 2.0]).diag())
 
 
+def test_eigenvectors_found_side_by_side_give_the_same_inverse(retain):
+    alone = fit(make_model(), retain)[1]
+    torch.set_num_threads(3)  # four groups: three together, and then one
+    try:
+        together = fit(make_model(), retain)[1]
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(1)
+    for name, fitted in together.items():
+        ones = torch.ones_like(fitted.eigenvalues)
+        assert relative_error(fitted.solve(ones, 0.1), alone[name].solve(ones, 0.1)) < 1e-3
+
+
 def test_a_bf16_model_gets_fp32_factors(retain):
     for fitted in fit(make_model().bfloat16(), retain)[1].values():
         identity = torch.eye(len(fitted.input_basis))

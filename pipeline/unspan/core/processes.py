@@ -76,10 +76,10 @@ def spread(work: Callable[[list[T]], Sequence[R]], items: Sequence[T]) -> list[R
     return [results[index] for index in range(len(items))]
 
 
-def rounds(items: Iterable[T]) -> Iterator[list[T]]:
-    """An item for each process at a time. The last round may be short."""
+def rounds(items: Iterable[T], each: int = 1) -> Iterator[list[T]]:
+    """`each` items for each process at a time. The last round may be short."""
     waiting = iter(items)
-    while items := list(islice(waiting, _team.count)):
+    while items := list(islice(waiting, each * _team.count)):
         yield items
 
 

@@ -1,6 +1,7 @@
 """EK-FAC: a Kronecker eigenbasis for each layer, with eigenvalues refitted in that basis."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -55,10 +56,22 @@ def check_covariances(group: Group, fit: Fit) -> None:
         require_finite(fit[f"{name}.output_covariance"], f"gradient covariance of {name}")
 
 
-def find_bases(fit: Fit) -> None:
-    """Each basis overwrites its covariance. Finish with `name_bases`."""
-    for covariance in fit.values():
-        covariance.copy_(eigenbasis(covariance))
+def find_bases(fits: Sequence[Fit]) -> None:
+    """Side by side. Each basis overwrites its covariance. Finish with `name_bases`."""
+
+    def work(fit: Fit) -> None:
+        for covariance in fit.values():
+            covariance.copy_(eigenbasis(covariance))
+
+    if len(fits) == 1:
+        return work(fits[0])
+    threads = torch.get_num_threads()
+    each = max(1, threads // len(fits))
+    try:
+        with ThreadPoolExecutor(len(fits), initializer=lambda: torch.set_num_threads(each)) as pool:
+            list(pool.map(work, fits))
+    finally:
+        torch.set_num_threads(threads)
 
 
 def name_bases(group: Group, fit: Fit) -> None:

@@ -13,7 +13,7 @@ from unspan.influence import ekfac
 from unspan.influence.ekfac import Fit
 from unspan.influence.gradients import require_finite
 from unspan.influence.layers import Group
-from unspan.influence.layout import plan_factors
+from unspan.influence.layout import bases_at_once, plan_factors
 from unspan.influence.signals import Signals, signals
 from unspan.models.batches import pack
 from unspan.models.blocks import recomputing
@@ -102,14 +102,15 @@ class _Fitting:
             ekfac.check_covariances(group, fit)
         # Groups of one size go together, so that no process waits for another.
         waiting.sort(key=lambda pair: sum(len(matrix) ** 3 for matrix in pair[1].values()))
+        each = processes.agree(bases_at_once(self.groups, self.model.device))
         with progress("eigenvectors", len(waiting), "group") as bar:
-            for dealt in processes.rounds(waiting):
+            for dealt in processes.rounds(waiting, each):
                 processes.add_up(matrix for _, fit in dealt for matrix in fit.values())
-                for _, fit in dealt[processes.rank() :][:1]:
-                    ekfac.find_bases(fit)
-                for process, (group, fit) in enumerate(dealt):
+                if mine := dealt[processes.rank() :: processes.count()]:
+                    ekfac.find_bases([fit for _, fit in mine])
+                for place, (group, fit) in enumerate(dealt):
                     for basis in fit.values():
-                        processes.copy_from(process, basis)
+                        processes.copy_from(place % processes.count(), basis)
                     ekfac.name_bases(group, fit)
                 bar.update(len(dealt))
                 self._keep()

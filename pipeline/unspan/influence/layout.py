@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+import torch
+
 from unspan.core.settings import Dtype
 from unspan.influence.layers import Group, Layer
 from unspan.models.footprint import Footprint
+
+WORKSPACE = 2**29  # bytes, for eigendecompositions that run side by side
 
 
 def matrix_bytes(layers: Sequence[Layer]) -> int:
@@ -29,8 +33,13 @@ def factors_peak(size: Footprint, groups: Sequence[Group], dtype: Dtype, recompu
     signals = 4 * size.tokens * sum(sum(layer.shape) for layer in layers)
     # Labels are drawn in fp64.
     passes = size.backward_pass(dtype, recompute) + max(signals, 3 * size.targets * size.logits)
-    eigenvectors = 4 * 5 * max(max(layer.shape) for layer in layers) ** 2
-    return size.resting + factor_bytes(groups) + max(passes, eigenvectors)
+    return size.resting + factor_bytes(groups) + max(passes, _eigenvector_bytes(groups))
+
+
+def bases_at_once(groups: Sequence[Group], device: torch.device) -> int:
+    """LAPACK makes poor use of several cores on a small matrix, so each core takes a group."""
+    cores = torch.get_num_threads() if device.type == "cpu" else 1
+    return max(1, min(cores, WORKSPACE // _eigenvector_bytes(groups)))
 
 
 def scores_peak(size: Footprint, groups: Sequence[Group]) -> float:
@@ -52,6 +61,10 @@ def plan_factors(
     lean = list(_parts(size, groups, dtype, True, memory, factors))
     fits = all(factors_peak(size, part, dtype, False) <= memory for part in plain)
     return (plain, False) if fits and 2 * len(plain) <= 3 * len(lean) else (lean, True)
+
+
+def _eigenvector_bytes(groups: Sequence[Group]) -> int:
+    return 4 * 5 * max(max(layer.shape) for group in groups for layer in group) ** 2
 
 
 def _parts(
