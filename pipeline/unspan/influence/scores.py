@@ -12,6 +12,7 @@ from unspan.core.tokens import Tokens
 from unspan.influence.ekfac import Factors, Fit
 from unspan.influence.gradients import require_finite
 from unspan.influence.layers import Group, Layer
+from unspan.influence.tangents import LeanRules
 from unspan.models.batches import Batch
 from unspan.models.forward import autocast, per_token
 
@@ -37,7 +38,7 @@ def token_scores(
     dtype: Dtype = "float32",
 ) -> list[list[float]]:
     """All scores from one forward-mode pass, which needs the model to use eager attention."""
-    with forward_ad.dual_level(), autocast(model, dtype):
+    with forward_ad.dual_level(), LeanRules(), autocast(model, dtype):
         duals = {
             name: forward_ad.make_dual(model.get_parameter(name), tangent)
             for name, tangent in direction.items()
