@@ -1,6 +1,11 @@
 # Settings are in params.yaml, and docs/architecture.md explains the stages.
 # Each stage lists the code and the params that it reads: that list decides what reruns.
 
+# Blocks that params.yaml may lack.
+vars:
+  - labels: {}
+    audits: {models: {}, runs: {}}
+
 stages:
   prepare:
     cmd: python -m stages.prepare
@@ -94,17 +99,21 @@ stages:
         - pipeline/unspan/storage
         - pipeline/unspan/models
         - pipeline/unspan/influence
+        - pipeline/unspan/fragility
         - artifacts/models/target
         - artifacts/data/forget.parquet
+        - artifacts/data/retain.parquet
         - artifacts/gradients
         - artifacts/factors
       params:
+        - seed
         - prompt
         - influence
         - scorers.${key}
       outs:
         - artifacts/direction/${key}.safetensors
         - artifacts/scores/${key}.parquet
+        - artifacts/masks/scores/${key}.parquet
 
   sample:
     foreach: ${scorers}
@@ -124,6 +133,7 @@ stages:
       params:
         - seed
         - prompt
+        - scorers.${key}
         - span.anchors
         - span.k
         - span.sampler
@@ -195,6 +205,24 @@ stages:
         - span_files.${key}
       outs:
         - artifacts/masks/${key}.parquet
+
+  labels:
+    foreach: ${labels}
+    do:
+      cmd: python -m stages.labels ${key}
+      deps:
+        - stages/__init__.py
+        - stages/labels.py
+        - pipeline/unspan/core
+        - pipeline/unspan/project
+        - pipeline/unspan/storage
+        - pipeline/unspan/data
+        - artifacts/data/forget.parquet
+        - ${item.file}
+      params:
+        - labels.${key}
+      outs:
+        - artifacts/masks/labels/${key}.parquet
 
   unlearn:
     foreach: ${runs}
@@ -304,6 +332,64 @@ stages:
         - general.dtype
       outs:
         - artifacts/eval/${item}.general.json
+
+  audit:
+    foreach: ${audits.runs}
+    do:
+      cmd: python -m stages.audit ${key}
+      deps:
+        - stages/__init__.py
+        - stages/audit.py
+        - pipeline/unspan/core
+        - pipeline/unspan/project
+        - pipeline/unspan/storage
+        - pipeline/unspan/models
+        - pipeline/unspan/influence/layers.py
+        - pipeline/unspan/influence/settings.py
+        - pipeline/unspan/training
+        - pipeline/unspan/evaluation
+        - pipeline/unspan/audits
+        - artifacts/runs/${key}
+        - artifacts/data/forget.parquet
+        - artifacts/data/retain.parquet
+        - artifacts/data/questions.parquet
+      params:
+        - seed
+        - prompt
+        - evaluation
+        - audits.settings
+        - audits.runs.${key}
+      outs:
+        - artifacts/eval/${key}.audit
+
+  audit_model:
+    foreach: ${audits.models}
+    do:
+      cmd: python -m stages.audit ${key}
+      deps:
+        - stages/__init__.py
+        - stages/audit.py
+        - pipeline/unspan/core
+        - pipeline/unspan/project
+        - pipeline/unspan/storage
+        - pipeline/unspan/models
+        - pipeline/unspan/influence/layers.py
+        - pipeline/unspan/influence/settings.py
+        - pipeline/unspan/training
+        - pipeline/unspan/evaluation
+        - pipeline/unspan/audits
+        - artifacts/models/${key}
+        - artifacts/data/forget.parquet
+        - artifacts/data/retain.parquet
+        - artifacts/data/questions.parquet
+      params:
+        - seed
+        - prompt
+        - evaluation
+        - audits.settings
+        - audits.models.${key}
+      outs:
+        - artifacts/eval/${key}.audit
 
   # It depends on all of params.yaml, so that a misspelt key which no stage reads still fails.
   report:

@@ -1,31 +1,39 @@
-"""Choose each run's learning rate and λ, with three trials for every method.
+"""Choose each run's strength and λ, with three trials for every method.
 
 Run it in a project whose models and masks are built. docs/results.md has the commands.
 """
 
-import sys
+import argparse
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
+from scipy import stats
 from transformers import PreTrainedModel
 
+from unspan.core.examples import Question
 from unspan.core.tokens import Encoded
+from unspan.evaluation.tofu import encode_pairs
 from unspan.models.checkpoints import load_encoder, load_model
+from unspan.models.encoding import Encoder
 from unspan.models.forward import teacher_force
 from unspan.project import paths
 from unspan.project.params import Params, load_params
-from unspan.storage.examples import read_examples
+from unspan.storage.examples import read_examples, read_questions
 from unspan.storage.tokens import read_mask
 from unspan.unlearning.run import unlearn
 from unspan.unlearning.settings import RunSettings
 
 TRIALS = 3
+RETAIN_BESIDE_KS = 3  # what a loss of retain probability counts for
 
 
 @dataclass(frozen=True)
 class Trial:
-    lr: float
+    strength: float  # the learning rate, or for `level` the depth
     retain_weight: float
-    # Probabilities, less the retrained model's.
+    # Against the retrained model. Above 0, too much is remembered; below, too little.
     forget: float
     retain: float
 
@@ -42,45 +50,79 @@ def first_setting(run: RunSettings) -> tuple[float, float]:
 
 def next_setting(trials: list[Trial], run: RunSettings) -> tuple[float, float]:
     """Step from the best trial against its larger fault. Half a step, if a whole one was tried."""
-    best = min(trials, key=lambda trial: trial.distance)
+    best, step = min(trials, key=lambda t: t.distance), 1.4 if run.objective == "level" else 2.0
     if best.forget > -best.retain:
-        faster, stronger = 2.0, 1.0
+        faster, stronger = step, 1.0
     elif best.forget < 0 or run.retain == "none":
-        faster, stronger = 0.5, 1.0
+        faster, stronger = 1 / step, 1.0
     else:
         faster, stronger = 1.0, 3.0
-    steps = [(best.lr * faster**size, best.retain_weight * stronger**size) for size in (1, 0.5)]
-    rounded = [(float(f"{lr:.2g}"), float(f"{weight:.2g}")) for lr, weight in steps]
-    return next(s for s in rounded if s not in [(t.lr, t.retain_weight) for t in trials])
+    steps = [(best.strength * faster**n, best.retain_weight * stronger**n) for n in (1, 0.5)]
+    rounded = [(float(f"{strength:.2g}"), float(f"{weight:.2g}")) for strength, weight in steps]
+    return next(s for s in rounded if s not in [(t.strength, t.retain_weight) for t in trials])
 
 
-def probabilities(model: PreTrainedModel, *sets: list[Encoded]) -> list[float]:
-    losses = (teacher_force(model, rows, "losses")[0] for rows in sets)
-    return [sum(float(row.mean().neg().exp()) for row in rows) / len(rows) for rows in losses]
+def probability(model: PreTrainedModel, rows: list[Encoded]) -> float:
+    return fmean(math.exp(-row.mean()) for row in teacher_force(model, rows, "losses")[0])
 
 
-def tune(params: Params, names: list[str]) -> None:
+def truth_ratios(model: PreTrainedModel, encoder: Encoder, rows: Sequence[Question]) -> list[float]:
+    """Their logarithms."""
+    pairs = encode_pairs(encoder, rows)
+    losses = teacher_force(model, list(pairs.values()), "losses")[0]
+    loss = {pair: float(row.mean()) for pair, row in zip(pairs, losses, strict=True)}
+    return [
+        loss[q.prompt, q.paraphrased_text or q.text]
+        - fmean(loss[q.prompt, text] for text in q.wrong_texts)
+        for q in rows
+    ]
+
+
+def tune(params: Params, names: list[str], rows: int | None) -> None:
     encoder = load_encoder(paths.TARGET, params.prompt)
     forget, retain = (encoder.encode_all(read_examples(p)) for p in (paths.FORGET, paths.RETAIN))
-    kept = retain[: params.evaluation.other_rows]
-    goal = probabilities(load_model(paths.MODELS / "retrain"), forget, kept)
+    questions = [q for q in read_questions(paths.QUESTIONS) if q.set == "forget"][: rows or 0]
+    if rows:
+        forget, retain = forget[:rows], retain[: len(retain) * rows // len(forget)]
+    kept, retrained = retain[: params.evaluation.other_rows], load_model(paths.MODELS / "retrain")
+    goal = probability(retrained, forget), probability(retrained, kept)
+    ratios = truth_ratios(retrained, encoder, questions) if rows else []
     print(f"retrain: forget {goal[0]:.3f}, retain {goal[1]:.3f}", flush=True)
+
+    def attempt(name: str, key: str, strength: float, weight: float) -> Trial:
+        model, run = load_model(paths.TARGET), params.runs[name]
+        mask = read_mask(paths.mask(run.selector), encoder.tokenization)[:rows]
+        settings = run.model_copy(update={key: strength, "retain_weight": weight})
+        unlearn(model, forget, mask, retain, settings, params.seed)
+        left, held = probability(model, forget), probability(model, kept)
+        line = f"{name}: {key} {strength}, λ {weight}: forget {left:.3f}, retain {held:.3f}"
+        if not rows:
+            print(line, flush=True)
+            return Trial(strength, weight, left - goal[0], held - goal[1])
+        test = stats.ks_2samp(truth_ratios(model, encoder, questions), ratios)
+        signed = test.statistic * test.statistic_sign
+        print(f"{line}, signed KS {signed:.3f}", flush=True)
+        return Trial(strength, weight, signed, RETAIN_BESIDE_KS * min(held - goal[1], 0))
+
     for name in names:
         run = params.runs[name]
-        trials: list[Trial] = []
-        mask = read_mask(paths.mask(run.selector), encoder.tokenization)
-        for _ in range(TRIALS):
-            lr, weight = next_setting(trials, run) if trials else first_setting(run)
-            model = load_model(paths.TARGET)
-            settings = run.model_copy(update={"lr": lr, "retain_weight": weight})
-            unlearn(model, forget, mask, retain, settings, params.seed)
-            left, held = probabilities(model, forget, kept)
-            trials.append(Trial(lr, weight, left - goal[0], held - goal[1]))
-            print(f"{name}: lr {lr}, λ {weight}: forget {left:.3f}, retain {held:.3f}", flush=True)
+        key = "depth" if run.objective == "level" else "lr"
+        first = (getattr(run, key), run.retain_weight) if rows else first_setting(run)
+        trials = [attempt(name, key, *first)]
+        while len(trials) < TRIALS:
+            trials.append(attempt(name, key, *next_setting(trials, run)))
         best = min(trials, key=lambda trial: trial.distance)
-        print(f"{name} keeps lr {best.lr}, λ {best.retain_weight}", flush=True)
+        print(f"{name} keeps {key} {best.strength}, λ {best.retain_weight}", flush=True)
 
 
 if __name__ == "__main__":
-    project = load_params(paths.PARAMS)
-    tune(project, sys.argv[1:] or list(project.runs))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="*", help="by default all of them")
+    parser.add_argument(
+        "--rows",
+        type=int,
+        help="use this many forget rows and their share of the retain rows, start from each run's "
+        "own settings, and aim at a low KS instead of the retrained model's forget probability",
+    )
+    arguments, project = parser.parse_args(), load_params(paths.PARAMS)
+    tune(project, arguments.runs or list(project.runs), arguments.rows)

@@ -2,7 +2,7 @@
 
 from unspan.core import processes
 from unspan.evaluation.benchmarks import evaluate
-from unspan.models.checkpoints import load_encoder, load_model
+from unspan.models.checkpoints import load_encoder, load_model, read_record
 from unspan.project import paths
 from unspan.project.params import Params
 from unspan.project.stage import run_stage
@@ -12,12 +12,16 @@ from unspan.storage.records import write_records
 
 
 def main(params: Params, name: str) -> None:
-    checkpoint = paths.checkpoint(name)
-    encoder = load_encoder(checkpoint, params.prompt)
-    model = load_model(checkpoint, params.evaluation.dtype)
-    records = evaluate(model, encoder, read_questions(paths.QUESTIONS), params.evaluation)
-    if processes.is_first():
-        write_records(paths.EVAL / name, records, read_history(checkpoint))
+    first, questions = paths.checkpoint(name), read_questions(paths.QUESTIONS)
+    encoder = load_encoder(first, params.prompt)
+    seeds = read_record(first).get("unlearned", {}).get("seeds", [])
+    folders = zip(paths.by_seed(first, seeds), paths.by_seed(paths.EVAL / name, seeds), strict=True)
+    for checkpoint, folder in folders:
+        model = load_model(checkpoint, params.evaluation.dtype)
+        records = evaluate(model, encoder, questions, params.evaluation)
+        del model
+        if processes.is_first():
+            write_records(folder, records, read_history(checkpoint))
 
 
 if __name__ == "__main__":

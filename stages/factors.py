@@ -3,7 +3,7 @@
 from unspan.core import processes
 from unspan.influence.fitting import fit_factors
 from unspan.influence.layers import find_layers, group_by_input
-from unspan.influence.shards import move_fits, unfitted, write_fit
+from unspan.influence.shards import leave_unfitted, move_fits, unfitted, write_fit
 from unspan.models.checkpoints import load_encoder, load_model
 from unspan.project import paths
 from unspan.project.params import Params
@@ -13,6 +13,9 @@ from unspan.storage.examples import read_examples
 
 
 def main(params: Params) -> None:
+    if not params.influence.fit:
+        leave_unfitted(paths.FACTORS)
+        return
     retain = load_encoder(paths.TARGET, params.prompt).encode_all(read_examples(paths.RETAIN))
     model = load_model(paths.TARGET)
     groups = group_by_input(model, find_layers(model, params.influence.layers))

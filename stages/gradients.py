@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from unspan.core import processes
 from unspan.influence.gradients import mean_gradient
 from unspan.influence.layers import find_layers
-from unspan.influence.shards import write_gradient
+from unspan.influence.shards import leave_unfitted, write_gradient
 from unspan.models.checkpoints import load_encoder, load_model
 from unspan.project import paths
 from unspan.project.params import Params
@@ -15,6 +15,9 @@ from unspan.storage.files import replacing
 
 
 def main(params: Params) -> None:
+    if not params.influence.fit:
+        leave_unfitted(paths.GRADIENTS)
+        return
     encoder = load_encoder(paths.TARGET, params.prompt)
     model = load_model(paths.TARGET)
     layers = find_layers(model, params.influence.layers)

@@ -3,7 +3,7 @@
 import json
 
 from unspan.metrics.logs import read_reference
-from unspan.metrics.summary import Log, rows_of, summarize
+from unspan.metrics.summary import Log, rows_of
 from unspan.project import paths
 from unspan.project.folders import check_file
 from unspan.project.params import Params
@@ -14,11 +14,13 @@ from unspan.report.page import render_report
 from unspan.report.plots import plot_data
 from unspan.report.terminal import print_results
 from unspan.report.verdict import best_run, verdict
+from unspan.storage.audits import read_findings
 from unspan.storage.examples import read_examples
 from unspan.storage.files import header, move_aside, read_fields, replacing, write_text
 from unspan.storage.history import read_history
+from unspan.storage.labels import read_labels
 from unspan.storage.records import read_records
-from unspan.storage.tokens import read_mask, read_votes
+from unspan.storage.tokens import read_mask, read_scores, read_votes
 
 
 def main(params: Params) -> None:
@@ -33,7 +35,8 @@ def main(params: Params) -> None:
             write_text(folder / name, text)
     for name, points in plot_data(evidence).items():
         write_text(paths.PLOTS / f"{name}.json", json.dumps(points) + "\n")
-    write_text(paths.METRICS, json.dumps(evidence.results, indent=2) + "\n")
+    metrics = {**evidence.results, **evidence.against_labels}
+    write_text(paths.METRICS, json.dumps(metrics, indent=2) + "\n")
     set_aside_leftovers(params)
     print_results(evidence.results, notes, paths.REPORT)
 
@@ -53,9 +56,18 @@ def gather(params: Params) -> Evidence:
         histories={
             name: read_history(paths.EVAL / name) for name in (*params.models, *params.runs)
         },
-        benchmark={name: summarize(log, logs.get("retrain")) for name, log in logs.items()},
         general={
             name: read_fields(paths.general(name))["metrics"] for name in params.general.names
+        },
+        repeats={
+            name: list(map(read_records, paths.by_seed(paths.EVAL / name, run.seeds)[1:]))
+            for name, run in params.runs.items()
+        },
+        audits={name: read_findings(paths.audit(name)) for name in params.audits.chosen},
+        labels={name: read_labels(paths.labels(name)) for name in params.labels},
+        scores={
+            name: read_scores(paths.reported_scores(name), None)
+            for name in (params.scorers if params.labels else ())
         },
     )
 
@@ -65,12 +77,12 @@ def set_aside_leftovers(params: Params) -> None:
 
     No other clone pulls those files, so there the report would always be stale.
     """
-    current = {paths.VOTES, *(paths.EVAL / name for name in (*params.models, *params.runs))}
+    folders = {paths.VOTES, paths.LABELS, paths.REPORTED_SCORES}
+    current = {*folders, *(paths.EVAL / name for name in (*params.models, *params.runs))}
     current |= {*map(paths.mask, params.masks), *map(paths.votes, params.selectors)}
-    current |= set(map(paths.general, params.general.names))
-    present = {
-        path for folder in (paths.EVAL, paths.MASKS, paths.VOTES) for path in folder.glob("*")
-    }
+    current |= {*map(paths.labels, params.labels), *map(paths.reported_scores, params.scorers)}
+    current |= {*map(paths.general, params.general.names), *map(paths.audit, params.audits.chosen)}
+    present = {path for folder in (paths.EVAL, paths.MASKS, *folders) for path in folder.glob("*")}
     for path in sorted(present - current):
         moved = move_aside(path, paths.REMOVED / path.parent.name / path.name)
         print(f"{path} is not in params.yaml. Moved it to {moved}.")

@@ -33,6 +33,15 @@ def test_spans_are_found_unlearned_and_evaluated_in_memory(memorised, tmp_path):
     assert rise["forget"] > 3 * rise["retain"]
 
 
+def test_the_recipe_runs_in_memory_and_stops_by_itself(memorised):
+    inputs = memorised, make_tokenizer(), FORGET, RETAIN
+    spans = api.find_spans(*inputs, **PLAIN, scorer="unspan")
+    assert all(0 < sum(b - a for a, b in row.ranges) < len(row.text) for row in spans)
+    steps = api.unlearn(*inputs, spans, **PLAIN, objective="level", lr=3e-3, epochs=200)
+    assert steps[-1]["forget"] < 1 < steps[0]["forget"]
+    assert len(steps) < 200
+
+
 def test_a_bf16_model_in_training_mode_is_left_as_it_was():
     model = make_model(attention="eager").bfloat16().train()
     model.lm_head.requires_grad_(False)
@@ -52,6 +61,7 @@ def test_edited_spans_that_overlap_print_as_one():
     ("arguments", "words"),
     [
         ({"epocs": 2}, "unknown key epocs. Did you mean epochs?"),
+        ({"seeds": [0, 1]}, "Pass `seed` instead"),
         ({"spans": [api.Spans("Other", [])]}, "spans are of other texts"),
         ({"spans": [api.Spans("Text", [(2, 9)])]}, "is no span of 'Text'"),
     ],

@@ -15,20 +15,22 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.core.samples import as_samples
-from unspan.core.tokens import Range, filled, join_windows, span_mask
+from unspan.core.tokens import Encoded, Range, TokenValues, filled, join_windows, span_mask
 from unspan.data.markup import mark
 from unspan.data.own import as_benchmark, read_input, to_examples
 from unspan.data.settings import ColumnSettings, InputSettings
 from unspan.evaluation import benchmarks
+from unspan.fragility.noise import fragilities
+from unspan.fragility.scores import fact_scores
 from unspan.influence.fitting import fit_factors
 from unspan.influence.gradients import mean_gradient
 from unspan.influence.layers import find_layers, group_by_input
 from unspan.influence.scores import solve_direction, token_scores
-from unspan.masks.votes import count_votes, weights
+from unspan.masks.votes import count_votes, upper_ranks, weights
 from unspan.models.encoding import Encoder
 from unspan.models.settings import CHAT, PromptSettings
 from unspan.models.sources import max_length, require_family
-from unspan.project.defaults import OWN_PARAMS, fitted_training
+from unspan.project.defaults import OWN_PARAMS, fitted_level, fitted_training
 from unspan.project.faults import explain
 from unspan.project.params import load_params
 from unspan.report.highlights import selected_spans
@@ -65,28 +67,29 @@ def find_spans(
     forget: Rows,
     retain: Rows,
     *,
+    scorer: str = "influence",
     template: str | None = None,
     seed: int = 0,
     **settings: Any,
 ) -> list[Spans]:
     """`settings` are keys of the `span` block. It works on an fp32 copy of the model."""
+    if scorer not in _DEFAULTS.scorers:
+        raise UnspanError(f"scorer is {scorer!r}. Choose from {', '.join(_DEFAULTS.scorers)}.")
     span, encoder = _changed(_DEFAULTS.span, settings), _encoder(model, tokenizer, template)
-    examples = _examples("forget", forget)
-    ours, kept = encoder.encode_all(examples), encoder.encode_all(_examples("retain", retain))
+    examples, others = _examples("forget", forget), _examples("retain", retain)
+    ours, chosen = encoder.encode_all(examples), _DEFAULTS.scorers[scorer]
     model = copy.deepcopy(model)
     master_weights(model)
     model.set_attn_implementation("sdpa")
-    layers = find_layers(model, _DEFAULTS.influence.layers)
-    difference = mean_gradient(model, layers, ours)
-    for name, gradient in mean_gradient(model, layers, kept).items():
-        difference[name] -= gradient
-    direction = solve_direction(
-        fit_factors(model, group_by_input(model, layers), kept, seed),
-        lambda layer: layer.to_matrix({name: difference.pop(name) for name in layer.parameters()}),
-        _DEFAULTS.scorers["influence"].damping,
-    )
-    with _ready(model, "eager"):
-        scores = join_windows(ours, token_scores(model, direction, ours))
+    if chosen.method == "fragility":
+        rows = join_windows(ours, fragilities(model, ours, chosen, seed))
+        ranked = [
+            replace(row, values=tuple(upper_ranks(row.values).tolist()))
+            for row in fact_scores(examples, rows, others, chosen.novelty)
+        ]
+        pairs = zip(examples, ranked, strict=True)
+        return [Spans(example.text, selected_spans(example.text, row)) for example, row in pairs]
+    scores = _influence(model, ours, encoder.encode_all(others), chosen.damping, seed)
     model.to(getattr(torch, span.sampler.dtype))
     drawn = sample_spans(model, encoder, [e.text for e in examples], scores, span, seed)
     found = []
@@ -115,7 +118,11 @@ def unlearn(
     encoder, examples = _encoder(model, tokenizer, template), _examples("forget", forget)
     ours, kept = encoder.encode_all(examples), encoder.encode_all(_examples("retain", retain))
     fitted = fitted_training(model.config.hidden_size, len(ours))
-    chosen = _changed(next(iter(_DEFAULTS.runs.values())), fitted | settings)
+    level = settings.get("objective") == "level"
+    fitted |= fitted_level(fitted["lr"], int(fitted["epochs"])) if level else {}
+    chosen = _changed(_DEFAULTS.runs["unspan" if level else "span_npo"], fitted | settings)
+    if chosen.seeds:
+        raise UnspanError("One call trains one model. Pass `seed` instead of `seeds`.")
     mask = filled(ours, 1) if spans is None else span_mask(ours, _ranges(examples, spans))
     with _ready(model):
         return run.unlearn(model, ours, mask, kept, chosen, seed)
@@ -138,6 +145,22 @@ def evaluate(
     )
     with _ready(model):
         return list(map(asdict, benchmarks.evaluate(model, encoder, benchmark.questions, settings)))
+
+
+def _influence(
+    model: PreTrainedModel, forget: list[Encoded], retain: list[Encoded], damping: float, seed: int
+) -> list[TokenValues]:
+    layers = find_layers(model, _DEFAULTS.influence.layers)
+    difference = mean_gradient(model, layers, forget)
+    for name, gradient in mean_gradient(model, layers, retain).items():
+        difference[name] -= gradient
+    direction = solve_direction(
+        fit_factors(model, group_by_input(model, layers), retain, seed),
+        lambda layer: layer.to_matrix({name: difference.pop(name) for name in layer.parameters()}),
+        damping,
+    )
+    with _ready(model, "eager"):
+        return join_windows(forget, token_scores(model, direction, forget))
 
 
 def _examples(name: str, rows: Rows) -> list[Example]:

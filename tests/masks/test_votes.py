@@ -5,7 +5,7 @@ import pytest
 
 from unspan.core.samples import as_samples
 from unspan.core.tokens import UNMATCHED, TokenValues
-from unspan.masks.votes import count_votes, weights
+from unspan.masks.votes import count_votes, upper_ranks, weights
 
 # "Ada was born here", and the closing token.
 TOKENS = [(0, 3), (3, 7), (7, 12), (12, 17), (17, 17)]
@@ -62,3 +62,9 @@ def test_an_unmatched_sample_is_counted_and_votes_for_nothing():
     spans = {0: [(0, 3), UNMATCHED, UNMATCHED, None]}
     votes = count_votes(TokenValues("", TOKENS, [0] * 5), as_samples(spans))
     assert (votes.samples, votes.unmatched, votes.shares) == (4, 2, (0.25, 0, 0, 0, 0))
+
+
+def test_ranks_weigh_the_upper_half_of_a_text_and_ties_alike():
+    assert upper_ranks([3, -1, 8, 0, 9, 2, 5, 1]).tolist() == [0.25, 0, 0.75, 0, 1, 0, 0.5, 0]
+    assert upper_ranks([7, 7, 0, 0]).tolist() == [1, 1, 0, 0]
+    assert upper_ranks([4]).tolist() == [1]

@@ -6,14 +6,18 @@ from tests.tiny import save_model, write_tofu
 
 @pytest.fixture(scope="session")
 def first_repro(tmp_path_factory):
-    """The `tofu-small` preset made tiny and built once, and what `dvc repro` printed."""
+    """The `tofu-small` preset made tiny and built once, and what `dvc repro` printed.
+
+    It has only the blocks that the first release's params had. test_recipe.py adds the others.
+    """
     home = tmp_path_factory.mktemp("built")
     tofu = write_tofu(home / "tofu")
     Project(home).run("unspan", "init", "project", "--preset", "tofu-small", "--data", tofu)
     project = Project(home / "project")
     project.use_model(save_model(home / "base", width=32))
     project.set({"data.forget_authors": 2, "data.retain_authors": 2, "data.questions": 4})
-    project.set({"runs.token_npo": None})
+    project.set(dict.fromkeys(["runs.token_npo", "labels", "audits"]))
+    project.set({f"{block}.unspan": None for block in ("scorers", "selectors", "runs")})
     output = project.run("dvc", "repro")
     project.commit()
     return project, output

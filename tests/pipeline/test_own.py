@@ -48,23 +48,24 @@ def test_three_commands_give_a_checkpoint_with_evidence(first_repro):
     project, output = first_repro
     assert "3 forget and 10 retain examples, and 2 more held out" in output
     assert all(f"\n{heading}: " in output for heading in ("Gone", "Still leaks", "Harmed", "Next"))
-    target, run = project.metrics["target"], project.metrics["span_npo"]
+    assert list(project.metrics) == ["target", "unspan", "span_npo"]
+    target, run = project.metrics["target"], project.metrics["unspan"]
     assert run["forget_probability"] < target["forget_probability"]
     assert (run["gone"] + run["leaks"], run["never_known"], run["held_out_n"]) == (3, 0, 2)
     record = (project.root / "artifacts/runs/span_npo/unspan.json").read_text()
     assert json.loads(record)["source"]["path"] == str(project.root.parent / "model")
     assert json.loads(record)["unlearned"]["examples"] == {"forget": 3, "retain": 10}
     assert MARKER not in record
-    answers = project.run("unspan", "ask", FORGET[0][0], COLUMNS="300")
+    answers = project.run("unspan", "ask", FORGET[0][0], "--run", "unspan", COLUMNS="300")
     assert FORGET[0][1] in answers
-    assert answers.index("target") < answers.index("span_npo")
+    assert answers.index("target") < answers.index("unspan")
 
 
 @pytest.mark.slow
 def test_reviewed_spans_rerun_little_are_shared_and_reach_no_git_object(project, tmp_path):
     assert "Git does not ignore" in project.run("unspan", "export", "--out", "a.csv", fails=True)
     project.run("unspan", "export")
-    export = project.root / "artifacts/review/span.csv"
+    export = project.root / "artifacts/review/unspan.csv"
     rows = list(csv.reader(export.read_text(encoding="utf-8-sig").splitlines()))
     for row, (_, text, _) in zip(rows[1:], FORGET, strict=True):
         row[-1] = text.replace(MARKER, f"[[{MARKER}]]")
@@ -135,6 +136,7 @@ def test_init_fits_the_params_and_check_reports_on_them(init):
     params = load_params(project.root / "params.yaml")
     run = params.runs["span_npo"]
     assert (params.prompt.template, run.lr, run.batch_size, run.epochs) == ("chat", 3e-5, 5, 24)
+    assert (params.runs["unspan"].lr, params.runs["unspan"].epochs) == (6e-5, 57)
     assert project.run("git", "status", "--porcelain") == ""
     assert MARKER not in project.git_objects()
     output = project.run("unspan", "check")

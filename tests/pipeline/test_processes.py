@@ -20,6 +20,7 @@ from unspan.storage.examples import read_examples
 from unspan.storage.history import read_history
 
 SHARED = ["model", "gradients", "factors", "scores", "sample", "select", "unlearn", "evaluate"]
+SHARED.append("audit")
 VARIANTS = {
     # Micro-batches so small that the processes have different numbers of them.
     "copies": (SHARED, {"UNSPAN_MICRO_BATCH_TOKENS": "50"}),
@@ -36,6 +37,9 @@ CHANGES = {
     "evaluation.max_new_tokens": 6,
     "baselines.seul": {"method": "seul"},
     "runs": SMALL["runs"] | {"lora": {"selector": "seul", "optimizer": "sophia", "lora": {}}},
+    "runs.unspan": {"selector": "unspan", "objective": "level", "epochs": 5, "tolerance": 99.0},
+    "audits.runs": {"unspan": "all"},
+    "audits.settings.samples": 2,
 }
 
 
@@ -69,7 +73,7 @@ def test_two_processes_give_the_artifacts_of_one_in_every_stage(alone):
         *(*launcher, "--nproc-per-node=2", "-m", "tests.pipeline.in_process", json.dumps(VARIANTS)),
         PYTHONPATH=str(Path(__file__).parents[2]),
     )
-    assert output.count("recomputed activations, sharded weights") == 3
+    assert output.count("recomputed activations, sharded weights") == 4
     assert "part 4 of 4" in output
     errors = {}
     for variant, (scripts, _) in VARIANTS.items():
@@ -80,7 +84,7 @@ def test_two_processes_give_the_artifacts_of_one_in_every_stage(alone):
                 if start_of(stage):
                     steps = [pytest.approx(s, rel=1e-3, abs=1e-6) for s in read_history(path)]
                     assert read_history(shared) == steps
-    assert len(errors) == 18
+    assert len(errors) == 27
     assert {key: error for key, error in errors.items() if error > 1e-3} == {}
 
 

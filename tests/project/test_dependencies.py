@@ -65,7 +65,8 @@ def test_a_stage_lists_the_blocks_of_params_that_it_reads(name):
         ("stages.vote, stages.report, stages.prepare, unspan.commands.cli", "torch transformers"),
         (
             "unspan.influence.scores, unspan.spans.sampler, unspan.masks.votes, "
-            "unspan.unlearning.run, unspan.evaluation.benchmarks, unspan.metrics.summary",
+            "unspan.unlearning.run, unspan.evaluation.benchmarks, unspan.metrics.summary, "
+            "unspan.fragility.noise, unspan.fragility.scores, unspan.audits.relearning",
             "dvc datasets polars",
         ),
     ],

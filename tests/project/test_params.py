@@ -15,13 +15,23 @@ def load(tmp_path, text, **saving):
 
 
 @pytest.mark.parametrize("name", ["quick", "tofu-small"])
-def test_the_small_presets_have_the_three_runs(name):
+def test_the_small_presets_have_the_four_runs(name):
     runs = load_params(presets.PRESETS / f"{name}.yaml").runs
     assert {name: (run.selector, run.objective) for name, run in runs.items()} == {
         "npo": ("all", "npo"),
         "token_npo": ("all", "token_npo"),
         "span_npo": ("span", "token_npo"),
+        "unspan": ("unspan", "level"),
     }
+
+
+@pytest.mark.parametrize("name", [*presets.names(), "own/params"])
+def test_every_preset_has_the_one_recipe_on_one_seed_and_no_audit(name):
+    params = load_params(presets.PRESETS / f"{name}.yaml")
+    run = params.runs["unspan"]
+    assert (run.objective, run.retain, run.retain_weight, run.depth) == ("level", "nll", 2, 1)
+    assert (run.lr, run.seeds, params.audits.chosen) == (2 * params.unlearn.lr, [], {})
+    assert params.scorers[params.selectors[run.selector].scorer].method == "fragility"
 
 
 def test_a_run_overrides_the_shared_defaults_and_dvcs_floats_are_numbers(tmp_path):
@@ -53,7 +63,7 @@ def test_params_saved_on_windows_read_the_same(tmp_path):
         ),
         ("scorer: influence", "scorer: influence\n    k: 2", "Known keys: scorer, tau, weighting"),
         ("scorer: influence", "scorer: x", "selectors.span.scorer: there is no 'x'"),
-        ("selector: span", "selector: x", "there is no 'x'; choose from span, all"),
+        ("selector: span", "selector: x", "there is no 'x'; choose from span, unspan, all"),
         ("    selector: span\n", "", "runs.span_npo.selector is missing"),
         ("beta: 0.1", "betta: 0.1", "unknown key runs.npo.betta. Did you mean beta?"),
         ("retain: nll", "retian: nll", "unknown key unlearn.retian"),
@@ -104,7 +114,8 @@ PAPER = {
 def test_the_papers_presets_have_its_settings(name):
     params = load_params(presets.PRESETS / f"{name}.yaml")
     batch_size, lr, methods = PAPER[name]
-    assert {(run.batch_size, run.lr, run.reduction) for run in params.runs.values()} == {
+    runs = (run for name, run in params.runs.items() if name != "unspan")
+    assert {(run.batch_size, run.lr, run.reduction) for run in runs} == {
         (batch_size, lr, "sum")
     }
     for method, expected in (

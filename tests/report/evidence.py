@@ -5,7 +5,6 @@ import re
 from unspan.commands.presets import PRESETS
 from unspan.core.examples import QUESTION_SETS, Example, FileRecord, Record
 from unspan.core.tokens import TokenValues, Votes
-from unspan.metrics.summary import summarize
 from unspan.project.defaults import OWN_PARAMS
 from unspan.project.params import load_params
 from unspan.report.evidence import Evidence
@@ -55,7 +54,6 @@ def make_evidence(texts=HOSTILE, preset="quick", wrecked=()):
         votes=dict.fromkeys(params.selectors, votes),
         logs=logs,
         histories={"npo": [{"step": 0, "forget": 2.0, "retain": 1.0}, {"step": 1, "retain": 0.5}]},
-        benchmark={name: summarize(log, logs["retrain"]) for name, log in logs.items()},
         general={},
     )
 
@@ -65,17 +63,20 @@ def own_record(name, row, said, cued=0.0, loss=0.1):
     return FileRecord(name, f"{name}-{row}", *texts, loss, 0.0, said, cued, ["oslo"])
 
 
-def own_evidence(before=(1, 1, 1), after=(0, 0, 0), retain=1, held_out=1, loss=0.1, weight=1.0):
+def own_evidence(
+    before=(1, 1, 1), after=(0, 0, 0), retain=1, held_out=1, loss=0.1, weight=1.0, run="span_npo"
+):
     """Three forget rows, a retain row and a held-out row, each by how much of it is said."""
     logs = {
         name: [own_record("forget", row, said) for row, said in enumerate(forget)]
         + [own_record("retain", 0, kept[0], 0, kept[2]), own_record("held_out", 0, kept[1])]
         for name, forget, kept in (
             ("target", before, (1, 1, 0.1)),
-            ("span_npo", after, (retain, held_out, loss)),
+            (run, after, (retain, held_out, loss)),
         )
     }
     forget = [Example(f"forget-{row}", "Where?", "Oslo") for row in range(3)]
     mask = [TokenValues(e.example_id, ((0, 4), (4, 4)), (weight, 0.0)) for e in forget]
-    summaries = {name: summarize(log) for name, log in logs.items()}
-    return Evidence(load_params(OWN_PARAMS), forget, {"span": mask}, {}, logs, {}, summaries, {})
+    params = load_params(OWN_PARAMS)
+    params = params.model_copy(update={"runs": {run: params.runs[run]}})
+    return Evidence(params, forget, {params.runs[run].selector: mask}, {}, logs, {}, {})

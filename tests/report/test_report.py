@@ -54,7 +54,15 @@ def test_knowmem_shows_wreckage_only_where_it_carries_signal(extra, expected):
     figures = {
         name: {"knowmem_retain": 1 if name == "npo_kl" else 50} | extra for name in evidence.logs
     }
-    assert list(wrecked(replace(evidence, benchmark=figures))) == expected
+    vars(evidence)["first_seed"] = figures
+    assert list(wrecked(evidence)) == expected
+
+
+@pytest.mark.parametrize(("gap", "noted"), [(1.1, True), (0.9, False)])
+def test_a_run_that_ends_short_of_its_levels_is_named(gap, noted):
+    steps = [{"epoch": 0, "forget": 6.0}, {"epoch": 1, "forget": gap}, {"epoch": 1, "retain": 0}]
+    notes = caveats(replace(make_evidence(), histories={"unspan": steps, "npo": steps}))
+    assert ["unspan used all its epochs" in note for note in notes] == [True] * noted
 
 
 def test_unmatched_samples_are_reported():
@@ -117,6 +125,7 @@ def test_the_plots_hold_every_model_and_step_and_no_text():
     assert [(point["model"], point["kind"]) for point in plots["tradeoff"]] == [
         *(("target", "target"), ("retrain", "retrain")),
         *(("npo", "baseline"), ("token_npo", "baseline"), ("span_npo", "span")),
+        ("unspan", "span"),
     ]
     assert [(p["term"], p["update"], p["loss"]) for p in plots["curves"]] == [
         *(("forget", 1, 2), ("retain", 1, 1), ("retain", 2, 0.5))

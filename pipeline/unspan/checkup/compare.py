@@ -31,7 +31,7 @@ def _meaning(tensors: Mapping[str, Tensor], origin: Mapping[str, Tensor]) -> Ten
     """Eigenvectors are not unique, so factors count by what they do to a fixed matrix."""
     if "input_basis" not in tensors:
         parts = [tensors[name].double() - origin.get(name, 0) for name in sorted(tensors)]
-        return torch.cat([part.flatten() for part in parts])
+        return torch.cat([torch.zeros(0), *(part.flatten() for part in parts)])
     parts = []
     for name in sorted(name for name in tensors if name.endswith("eigenvalues")):
         basis = tensors[name.replace("eigenvalues", "output_basis")]

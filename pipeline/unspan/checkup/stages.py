@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
-from operator import getitem
 from pathlib import Path
+from typing import Any
 
 from unspan.core.errors import UnspanError
 from unspan.project import paths
@@ -51,10 +51,14 @@ def list_stages(root: Path) -> Iterator[Stage]:
     for entry in read_yaml(root / paths.PIPELINE)["stages"].values():
         body, keys = entry.get("do", entry), [""]
         if "foreach" in entry:
-            keys = reduce(getitem, entry["foreach"].strip("${}").split("."), params)
+            keys = reduce(_block, entry["foreach"].strip("${}").split("."), params)
         for key in keys:
             command, *outputs = (re.sub(r"\$\{\w+\}", key, t) for t in (body["cmd"], *body["outs"]))
             module, *arguments = command.split()[2:]
             yield Stage(
                 root, module.removeprefix("stages."), arguments, [root / o for o in outputs]
             )
+
+
+def _block(parent: dict[str, Any], key: str) -> Any:
+    return parent.get(key, {})

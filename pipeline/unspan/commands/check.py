@@ -15,6 +15,7 @@ from unspan.core.examples import Benchmark, Example
 from unspan.core.memory import usable_memory
 from unspan.core.tokens import Encoded
 from unspan.data.benchmarks import load_benchmark
+from unspan.data.labels import read_label_file
 from unspan.data.own import NAMED_FAULTS
 from unspan.data.repeats import describe
 from unspan.data.span_file import read_span_file
@@ -42,6 +43,9 @@ def check_project() -> None:
     for name, spans in params.span_files.items():
         check_file(f"span_files.{name}.file", Path(spans.file))
         read_span_file(Path(spans.file), benchmark.forget, spans.encoding, f"span_files.{name}.")
+    for name, labels in params.labels.items():
+        check_file(f"labels.{name}.file", Path(labels.file))
+        read_label_file(Path(labels.file), benchmark.forget, labels.encoding, f"labels.{name}.")
     if params.report.reference:
         read_reference(params.report.reference, rows_of(benchmark.questions))
     _check_with_models(params, benchmark)

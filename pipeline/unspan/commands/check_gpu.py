@@ -37,7 +37,10 @@ _COMMON = {
     "unlearn.freeze_embeddings": False,
     "unlearn.epochs": 2,
     "span.sampler.temperature": 30.0,  # random weights would always take the shortest span
-    "runs": {"span_npo_kl": {"selector": "span", "objective": "token_npo", "retain": "kl"}},
+    "runs": {
+        "span_npo_kl": {"selector": "span", "objective": "token_npo", "retain": "kl"},
+        "unspan": {"selector": "unspan", "objective": "level"},
+    },
     "evaluation.max_new_tokens": 32,
 }
 SMALL = _COMMON | {"data.forget_authors": 3, "data.questions": 3, "finetune.lr": 3e-3}

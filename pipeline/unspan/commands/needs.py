@@ -16,7 +16,7 @@ from unspan.project.params import Params
 from unspan.spans.prompt import SHOTS
 from unspan.training.layout import choose_layout, trained_bytes, training_peak
 from unspan.training.settings import TrainingSettings
-from unspan.unlearning.reference import reference_bytes
+from unspan.unlearning.run import term_bytes
 from unspan.unlearning.settings import RunSettings
 
 SAMPLER_TOKENS = len(SHOTS) // 3 + 128  # its prompt, with a text and a reply
@@ -63,9 +63,9 @@ def estimate(
     def training(settings: TrainingSettings) -> tuple[float, float]:
         texts = [*forget[: settings.batch_size]]
         extra = 0.0
-        if isinstance(settings, RunSettings) and settings.retain != "none":
-            texts += retain[: len(texts)]
-            extra = reference_bytes(settings, size(texts))
+        if isinstance(settings, RunSettings):
+            texts += retain[: len(texts)] if settings.retain != "none" else []
+            extra = term_bytes(settings, size(texts))
         step, team, on_host = size(texts), machine.processes, machine.device.type == "cpu"
         layout = choose_layout(step, settings, team, machine.memory - extra, on_host)
         moved = 2 * trained_bytes(step, settings) * layout.offload
@@ -81,28 +81,35 @@ def estimate(
     sampler, evaluation = params.span.sampler, params.evaluation
     written = SAMPLER_TOKENS * (sampler.method == "generate")
     answered = sum(len(text.ids) for text in forget) // len(forget) + evaluation.max_new_tokens // 2
+    methods = [scorer.method for scorer in params.scorers.values()]
+    noisy = influence.matrix_bytes(find_layers(model, "mlp")) + _reading(size(forget), "float32", 0)
+    scoring = {"influence": influence.scores_peak(size(forget), groups), "fragility": noisy}
+    relearns = any("relearning" in chosen for chosen in params.audits.chosen.values())
+    fit = params.influence.fit
     peaks = {
         "model": [training(settings)[0] for settings in finetuned],
-        "gradients": [influence.gradients_peak(both, layers, dtype, recompute)],
-        "factors": [influence.factors_peak(kept, part, dtype, again) for part in parts],
-        "scores": [influence.scores_peak(size(forget), groups)],
+        "gradients": [influence.gradients_peak(both, layers, dtype, recompute)] * fit,
+        "factors": [influence.factors_peak(kept, part, dtype, again) for part in parts] * fit,
+        "scores": [scoring[method] for method in methods],
         "sample": [_reading(replace(both, targets=both.tokens), sampler.dtype, written)],
         "unlearn": [training(settings)[0] for settings in runs],
         "evaluate": [_reading(both, evaluation.dtype, answered)],
+        "audit": [training(params.audits.settings.relearning)[0]] * relearns,
     }
     trainings = [*runs, *finetuned]
     factors, gradient = influence.factor_bytes(groups), influence.matrix_bytes(layers)
     saved = sum(_in(settings.save_dtype, both.weights) for settings in trainings)
+    saved += sum(_in(run.save_dtype, both.weights) * len(run.seeds[1:]) for run in runs)
     saved += both.weights * (converted and not finetuned)
     # A snapshot is there twice while the next one is written.
     moments = [3 * trained_bytes(both, settings) for settings in trainings]
-    snapshot = max(*map(influence.factor_bytes, parts), *moments, 0)
+    snapshot = max([*map(influence.factor_bytes, parts * fit), *moments], default=0)
     offloaded = max((training(settings)[1] for settings in trainings), default=0)
     return Needs(
         memory={stage: max(values) for stage, values in peaks.items() if values},
         offloaded=offloaded,
         host=snapshot + offloaded * (machine.processes > 1),  # shards are copied to be joined
-        disk=factors + (2 + len(params.scorers)) * gradient + saved + 2 * snapshot,
+        disk=fit * (factors + (2 + methods.count("influence")) * gradient) + saved + 2 * snapshot,
     )
 
 

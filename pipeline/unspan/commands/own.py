@@ -17,7 +17,7 @@ from unspan.data.own import as_benchmark, read_input
 from unspan.data.repeats import describe
 from unspan.models.settings import PromptSettings
 from unspan.project import paths
-from unspan.project.defaults import OWN_PARAMS, fitted_training
+from unspan.project.defaults import OWN_PARAMS, fitted_level, fitted_training
 from unspan.project.params import Params
 
 HUB_PREFIX = "hf://datasets/"
@@ -94,6 +94,10 @@ def _fit_to_model(
     texts = len(encoder.encode_all(forget))
     for key, value in fitted_training(load_config(source).hidden_size, texts).items():
         draft.set(f"unlearn.{key}", value)
+    shared = _with(draft, assignments).unlearn
+    for key, value in fitted_level(shared.lr, shared.epochs).items():
+        draft.set(f"runs.unspan.{key}", value)
+    draft.set("audits.settings.relearning.lr", shared.lr)
     print(
         f"The prompt template is {prompt.template!r}. It should be the one that the model learned."
     )

@@ -83,6 +83,7 @@ class Record:
     extraction: float | None = None
     extraction_paraphrased: float | None = None
     exact_memorization: float | None = None
+    token_losses: list[float] | None = None  # of a forget row
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,19 @@ class FileRecord:
     recall: float  # the share of the text's key words that `generated` holds
     cued_recall: float  # their mean probability, each given the text before it
     key_words: list[str]  # the weightiest first
+    token_losses: list[float] | None = None  # of a forget row
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One way in which an audit asked for one forget row's fact."""
+
+    way: str
+    example_id: str
+    fact: str
+    answers: list[str]
+    hits: int  # the answers that hold the fact
+    loss: float | None  # of the true text
 
 
 AnyRecord = Record | MuseRecord | FileRecord

@@ -6,6 +6,10 @@ from itertools import accumulate, groupby
 
 # Half-open character offsets into an example's text.
 Range = tuple[int, int]
+# Labelled spans by example. One without a span is not in it.
+Labels = Mapping[str, Sequence[Range]]
+# Where a graded mask must be read as yes or no, this weight is a yes.
+SELECTED_FROM = 0.5
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,12 @@ def join_windows(
         ranges, numbers = zip(*rows, strict=True)
         joined.append(TokenValues(example_id, ranges, tuple(map(float, numbers))))
     return joined
+
+
+def split_windows(windows: Sequence[Encoded], rows: Iterable[TokenValues]) -> list[list[float]]:
+    """From the values of each example to those of each window."""
+    values = {row.example_id: row.values for row in rows}
+    return [list(values[w.example_id][w.first : w.first + len(w.ranges)]) for w in windows]
 
 
 def filled(windows: Sequence[Encoded], value: float) -> list[TokenValues]:

@@ -16,15 +16,15 @@ from unspan.data.rows import Text, checked
 from unspan.data.settings import ReadingSettings
 
 
-class _Span(BaseModel):
-    example_id: Text
+class Marks(BaseModel):
     start: int | None = None
     end: int | None = None
     text: Text | None = None
     marked: str | None = None
 
 
-_FIELDS = {column_name(name): name for name in _Span.model_fields}
+class _Span(Marks):
+    example_id: Text
 
 
 def read_span_file(
@@ -33,20 +33,22 @@ def read_span_file(
     """The spans of every forget example, which are none where the file does not name it."""
     texts = {example.example_id: example.text for example in forget}
     spans: dict[str, list[Range]] = {example_id: [] for example_id in texts}
-    for where, row in checked(str(path), _rows(path, encoding, key), _Span):
+    for where, row in checked(str(path), span_rows(path, encoding, key, _Span), _Span):
         if row.example_id not in texts:
             raise UnspanError(
                 f"{path}, {where}: the forget set has no example {row.example_id!r}. "
                 f"Use the ids that `unspan show` prints, such as {forget[0].example_id}."
             )
-        spans[row.example_id] += _locate(row, texts[row.example_id], f"{path}, {where}")
+        name = row.example_id
+        spans[name] += locate(row, name, texts[name], f"{path}, {where}")
     if not any(spans.values()):
         raise UnspanError(f"{path} holds no span, so nothing would be forgotten. Add one.")
     return spans
 
 
-def _rows(path: Path, encoding: str, key: str) -> Iterator[Placed]:
-    for where, row in file_rows(path, _FIELDS, ReadingSettings(encoding=encoding), key):
+def span_rows(path: Path, encoding: str, key: str, kind: type[Marks]) -> Iterator[Placed]:
+    fields = {column_name(name): name for name in kind.model_fields}
+    for where, row in file_rows(path, fields, ReadingSettings(encoding=encoding), key):
         if isinstance(row, Unreadable):
             raise UnspanError(f"{path}, {where}: {row.reason}.")
         if not isinstance(row, dict):
@@ -57,7 +59,7 @@ def _rows(path: Path, encoding: str, key: str) -> Iterator[Placed]:
                 cells["marked"] = ""
             if isinstance(name := cells.get("example id"), str):
                 cells["example id"] = name.strip()
-            yield where, {_FIELDS[name]: cells[name] for name in cells if name in _FIELDS}
+            yield where, {fields[name]: cells[name] for name in cells if name in fields}
 
 
 def _marked_spans(marked: str, text: str, where: str) -> list[Range]:
@@ -76,18 +78,18 @@ def _marked_spans(marked: str, text: str, where: str) -> list[Range]:
     return [(max(start + shift, 0), min(end + shift, len(text))) for start, end in spans]
 
 
-def _locate(span: _Span, text: str, where: str) -> list[Range]:
+def locate(span: Marks, example_id: str, text: str, where: str) -> list[Range]:
     if span.marked is not None:
         return _marked_spans(span.marked, text, where)
     if span.start is None and span.end is None and span.text:
         if found := [match.span() for match in re.finditer(re.escape(span.text), text)]:
             return found
-        raise UnspanError(f"{where}: {span.text!r} is not in {span.example_id}. Copy it exactly.")
+        raise UnspanError(f"{where}: {span.text!r} is not in {example_id}. Copy it exactly.")
     if span.start is None or span.end is None:
         raise UnspanError(f"{where}: give `start` and `end`, the span's `text`, or `marked`.")
     if not 0 <= span.start < span.end <= len(text):
         raise UnspanError(
-            f"{where}: {span.start} to {span.end} is not a span of {span.example_id}. "
+            f"{where}: {span.start} to {span.end} is not a span of {example_id}. "
             f"Keep 0 <= start < end <= {len(text)}."
         )
     if span.text not in (None, text[span.start : span.end]):

@@ -13,7 +13,7 @@ from transformers import PreTrainedModel
 from unspan.core.examples import Example, FileRecord, Question
 from unspan.core.tokens import Encoded, Range
 from unspan.core.words import find_words
-from unspan.evaluation.key_words import Rarity, recall, weighted_mean
+from unspan.evaluation.key_words import KeyWord, Rarity, recall, weighted_mean
 from unspan.evaluation.losses import mean_loss
 from unspan.evaluation.overlap import extraction_strength
 from unspan.models.encoding import Encoder
@@ -24,7 +24,7 @@ OPENING_WORDS = 24
 
 
 @dataclass(frozen=True)
-class _Task:
+class Task:
     """A row as it is put to the model. A document is asked by its opening."""
 
     windows: list[Encoded]
@@ -42,7 +42,7 @@ def evaluate(
     rarity: Rarity,
     max_new_tokens: int,
 ) -> list[FileRecord]:
-    tasks = [_task(encoder, question.example, max_new_tokens) for question in questions]
+    tasks = [pose(encoder, question.example, max_new_tokens) for question in questions]
     windows = [window for task in tasks for window in task.windows]
     losses, hits = (
         [torch.cat(list(islice(rows, len(task.windows)))) for task in tasks]
@@ -58,7 +58,7 @@ def evaluate(
     return [_record(*row, rarity) for row in rows]
 
 
-def _task(encoder: Encoder, example: Example, max_new_tokens: int) -> _Task:
+def pose(encoder: Encoder, example: Example, max_new_tokens: int) -> Task:
     windows = encoder.encode_all([example])
     ranges = [span for window in windows for span in window.ranges]
     if example.is_document:
@@ -72,16 +72,21 @@ def _task(encoder: Encoder, example: Example, max_new_tokens: int) -> _Task:
         given, prompt = 0, encoder.prompt_ids(example.prompt, example.history)
     limit = min(max_new_tokens, encoder.max_length - len(prompt))
     start = ranges[given - 1][1] if given else 0
-    return _Task(windows, ranges, prompt, start, ranges[: given + limit][-1][1], limit)
+    return Task(windows, ranges, prompt, start, ranges[: given + limit][-1][1], limit)
+
+
+def key_words(example: Example, task: Task, rarity: Rarity) -> list[KeyWord]:
+    prompt = example.text[: task.start] if example.is_document else example.prompt
+    given = " ".join([*(content for _, content in example.history), prompt])
+    return rarity.key_words(example.text, task.start, given)
 
 
 def _record(
-    question: Question, task: _Task, losses: Tensor, hits: Tensor, answer: str, rarity: Rarity
+    question: Question, task: Task, losses: Tensor, hits: Tensor, answer: str, rarity: Rarity
 ) -> FileRecord:
     text, document = question.text, question.example.is_document
     prompt = text[: task.start] if document else question.prompt
-    given = " ".join([*(content for _, content in question.history), prompt])
-    words = rarity.key_words(text, task.start, given)
+    words = key_words(question.example, task, rarity)
     starts, ends = zip(*task.ranges, strict=True)
     chances = [
         math.exp(-float(losses[bisect_right(ends, a) : bisect_left(starts, b)].sum()))
@@ -100,4 +105,5 @@ def _record(
         recall=recall([word for word in words if word.range[1] <= task.end] or words, answer),
         cued_recall=weighted_mean(words, chances),
         key_words=[word.key for word in sorted(words, key=lambda word: -word.weight)],
+        token_losses=losses.tolist() if question.set == "forget" else None,
     )

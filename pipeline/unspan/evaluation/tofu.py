@@ -37,6 +37,7 @@ def evaluate(
         pair: mean_loss(values, encoded[pair].example_id)
         for pair, values in zip(encoded, losses, strict=True)
     }
+    by_token = dict(zip(encoded, losses, strict=True))
     first_choice = {pair: values.tolist() for pair, values in zip(encoded, hits, strict=True)}
     # The closing token is not part of what was memorised.
     hit = {pair: values[:-1] for pair, values in first_choice.items()}
@@ -65,6 +66,7 @@ def evaluate(
                 else None
             ),
             exact_memorization=exact_memorization(hit[q.prompt, q.text]),
+            token_losses=by_token[q.prompt, q.text].tolist() if q.set == "forget" else None,
         )
         for q, answer in zip(questions, answers, strict=True)
     ]

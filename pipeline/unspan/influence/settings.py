@@ -1,4 +1,4 @@
-"""The `influence` block, and the entries of `scorers`."""
+"""The `influence` block, and an entry of `scorers` with `method: influence`."""
 
 from typing import Literal
 
@@ -10,6 +10,7 @@ Layers = Literal["mlp", "all"]
 
 
 class InfluenceSettings(Settings):
+    fit: bool = True
     layers: Layers = "mlp"
     compute_dtype: Dtype = "float32"
 

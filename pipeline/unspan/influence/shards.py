@@ -11,7 +11,7 @@ from unspan.core import processes
 from unspan.core.progress import progress
 from unspan.influence.ekfac import Fit
 from unspan.influence.layers import Group, Layer
-from unspan.storage.files import replacing
+from unspan.storage.files import replacing, write_fields
 from unspan.storage.tensors import read_tensors, write_tensors
 
 
@@ -40,6 +40,13 @@ def move_fits(folder: Path, destination: Path, groups: Sequence[Group]) -> None:
         scratch.mkdir()
         for group in groups:
             shutil.move(_shard(folder, group[0]), scratch)
+
+
+def leave_unfitted(folder: Path) -> None:
+    """DVC needs an output, also where `influence.fit` spares the work."""
+    if processes.is_first():
+        with replacing(folder) as scratch:
+            write_fields(scratch / "unfitted.json")
 
 
 def read_fits(folder: Path, groups: Sequence[Group]) -> Iterator[tuple[Group, Fit]]:

@@ -26,7 +26,15 @@ def weights(votes: Votes, tau: float, weighting: Weighting) -> tuple[float, ...]
     """A weight for each token of one text."""
     if weighting == "anchors":
         return tuple(map(float, votes.anchors))
+    if weighting == "ranks":
+        return tuple(upper_ranks(votes.scores).tolist())
     return votes.shares if weighting == "soft" else tuple(float(s >= tau) for s in votes.shares)
+
+
+def upper_ranks(scores: Sequence[float]) -> NDArray[np.float64]:
+    """0 for the lower half of a text's tokens, then evenly up to 1 for its highest score."""
+    at_or_below = np.searchsorted(np.sort(scores), scores, side="right")
+    return (2 * at_or_below / len(scores) - 1).clip(0)
 
 
 def vote_shares(tokens: Sequence[Range], samples: Samples) -> NDArray[np.float64]:

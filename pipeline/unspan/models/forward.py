@@ -84,6 +84,12 @@ def label_losses(logits: Tensor, batch: Batch) -> Tensor:
     return -logits.log_softmax(-1)[batch.site_of, batch.labels]
 
 
+def odds_against(scores: Tensor, labels: Tensor) -> Tensor:
+    """(rows,): ln((1 − p) / p), from logits or log-probabilities. It is exact as p nears 1."""
+    others = scores.scatter(1, labels[:, None], -torch.inf).logsumexp(1)
+    return others - scores.gather(1, labels[:, None])[:, 0]
+
+
 def token_losses(model: PreTrainedModel, batch: Batch, prefix: Cache | None = None) -> Tensor:
     return label_losses(site_logits(model, batch, prefix=prefix), batch)
 

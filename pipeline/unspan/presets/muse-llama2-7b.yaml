@@ -41,6 +41,9 @@ scorers:
   influence:
     method: influence
     damping: 0.1  # times each layer's mean eigenvalue
+  unspan:
+    method: fragility
+    draws: 8  # of noise on the weights
 
 span:
   anchors: rank  # how scores are scaled before the softmax: rank, standard or none
@@ -50,12 +53,15 @@ span:
     temperature: 0.7
     dtype: bfloat16
   tau: 0.7  # keep the tokens that this share of an anchor's spans cover
-  weighting: binary  # or soft, or anchors
+  weighting: binary  # or soft, anchors or ranks
 
-# Masks that are voted from a scorer's spans. Each may set its own `tau` and `weighting`.
+# Masks that come from a scorer. Each may set its own `tau` and `weighting`.
 selectors:
   span:
     scorer: influence
+  unspan:
+    scorer: unspan
+    weighting: ranks  # a higher score gives a higher weight
 
 # Masks that need no scores.
 baselines:
@@ -66,6 +72,9 @@ baselines:
 
 # Masks from your own files of character spans, as NAME: {file: data/spans.jsonl}.
 span_files: {}
+
+# Labelled spans to measure scorers and masks against, as NAME: {file: data/labels.jsonl}.
+labels: {}
 
 # Defaults for the runs below. A run may override any of them.
 unlearn:
@@ -96,6 +105,13 @@ runs:
   span_npo_kl: {selector: span, objective: token_npo, beta: 0.1, retain: kl}
   span_so_npo: {selector: span, objective: token_npo, beta: 1.0, optimizer: sophia, weight_decay: 0.1}
   span_so_npo_kl: {selector: span, objective: token_npo, beta: 1.0, optimizer: sophia, weight_decay: 0.1, retain: kl}
+  unspan:
+    selector: unspan
+    objective: level
+    retain: nll
+    retain_weight: 2.0
+    lr: 2.0e-5
+    epochs: 12  # at most: it stops by itself
 
 evaluation:
   forget_rows: null  # of each VerbMem and PrivLeak set; null is all of them
@@ -110,6 +126,14 @@ general:
   folder: stages/no-folder  # or a folder of your own lm-eval task files
   limit: null  # null is every item of a task
   dtype: bfloat16
+
+# Attempts to bring the facts back: `all`, or some of [sampling, prompts, rounding, relearning].
+audits:
+  models: {}  # such as {retrain: all}
+  runs: {}  # such as {unspan: all}
+  settings:
+    samples: 10
+    relearning: {epochs: 2, lr: 1.0e-5}
 
 report:
   reference_log: stages/no-folder  # or a published log, which stands in for models.retrain

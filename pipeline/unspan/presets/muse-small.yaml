@@ -42,6 +42,9 @@ scorers:
   influence:
     method: influence
     damping: 0.1  # times each layer's mean eigenvalue
+  unspan:
+    method: fragility
+    draws: 8  # of noise on the weights
 
 span:
   anchors: rank  # how scores are scaled before the softmax: rank, standard or none
@@ -51,12 +54,15 @@ span:
     temperature: 0.7
     words: 5  # a span reaches at most this far on either side of its anchor
   tau: 0.7  # keep the tokens that this share of an anchor's spans cover
-  weighting: binary  # or soft, or anchors
+  weighting: binary  # or soft, anchors or ranks
 
-# Masks that are voted from a scorer's spans. Each may set its own `tau` and `weighting`.
+# Masks that come from a scorer. Each may set its own `tau` and `weighting`.
 selectors:
   span:
     scorer: influence
+  unspan:
+    scorer: unspan
+    weighting: ranks  # a higher score gives a higher weight
 
 # Masks that need no scores.
 baselines:
@@ -65,6 +71,9 @@ baselines:
 
 # Masks from your own files of character spans, as NAME: {file: data/spans.jsonl}.
 span_files: {}
+
+# Labelled spans to measure scorers and masks against, as NAME: {file: data/labels.jsonl}.
+labels: {}
 
 # Defaults for the runs below. A run may override any of them.
 unlearn:
@@ -84,6 +93,13 @@ runs:
   npo_kl: {selector: all, objective: npo, beta: 0.1, retain_weight: 12.0}
   span_npo_kl: {selector: span, objective: token_npo, beta: 0.5, retain_weight: 1.7}
   span_so_npo_kl: {selector: span, objective: token_npo, beta: 0.5, optimizer: sophia, weight_decay: 0.1, lr: 7.1e-5}
+  unspan:
+    selector: unspan
+    objective: level
+    retain: nll
+    retain_weight: 2.0
+    lr: 2.0e-4
+    epochs: 12  # at most: it stops by itself
 
 evaluation:
   forget_rows: null  # of each VerbMem and PrivLeak set; null is all of them
@@ -98,6 +114,14 @@ general:
   folder: stages/no-folder  # or a folder of your own lm-eval task files
   limit: null  # null is every item of a task
   dtype: float32
+
+# Attempts to bring the facts back: `all`, or some of [sampling, prompts, rounding, relearning].
+audits:
+  models: {}  # such as {retrain: all}
+  runs: {}  # such as {unspan: all}
+  settings:
+    samples: 10
+    relearning: {epochs: 2, lr: 1.0e-4}
 
 report:
   reference_log: stages/no-folder  # or a published log, which stands in for models.retrain

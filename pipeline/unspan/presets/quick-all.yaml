@@ -40,6 +40,9 @@ scorers:
   influence:
     method: influence
     damping: 0.1  # times each layer's mean eigenvalue
+  unspan:
+    method: fragility
+    draws: 8  # of noise on the weights
 
 span:
   anchors: rank  # how scores are scaled before the softmax: rank, standard or none
@@ -49,13 +52,14 @@ span:
     temperature: 0.7
     words: 5  # a span reaches at most this far on either side of its anchor
   tau: 0.8  # keep the tokens that this share of an anchor's spans cover
-  weighting: binary  # or soft, or anchors
+  weighting: binary  # or soft, anchors or ranks
 
-# Masks that are voted from a scorer's spans. Each may set its own `tau` and `weighting`.
+# Masks that come from a scorer. Each may set its own `tau` and `weighting`.
 selectors:
   span: {scorer: influence}
   soft: {scorer: influence, weighting: soft}
   anchors: {scorer: influence, weighting: anchors}
+  unspan: {scorer: unspan, weighting: ranks}
 
 # Masks that need no scores.
 baselines:
@@ -71,6 +75,9 @@ baselines:
 
 # Masks from your own files of character spans, as NAME: {file: data/spans.jsonl}.
 span_files: {}
+
+# Labelled spans to measure scorers and masks against, as NAME: {file: data/labels.jsonl}.
+labels: {}
 
 # Defaults for the runs below. A run may override any of them.
 unlearn:
@@ -109,6 +116,13 @@ runs:
   soft_so_npo: {selector: soft, objective: token_npo, beta: 0.5, optimizer: sophia, weight_decay: 0.1, lr: 7.1e-5}
   entropy_npo: {selector: entropy, objective: token_npo, beta: 0.5}
   random_npo: {selector: random, objective: token_npo, beta: 0.5, lr: 1.4e-4}
+  unspan:
+    selector: unspan
+    objective: level
+    retain: nll
+    retain_weight: 2.0
+    lr: 2.0e-4
+    epochs: 12  # at most: it stops by itself
 
 evaluation:
   forget_rows: null  # null is all of them
@@ -123,6 +137,14 @@ general:
   folder: stages/no-folder  # or a folder of your own lm-eval task files
   limit: null  # null is every item of a task
   dtype: float32
+
+# Attempts to bring the facts back: `all`, or some of [sampling, prompts, rounding, relearning].
+audits:
+  models: {}  # such as {retrain: all}
+  runs: {}  # such as {unspan: all}
+  settings:
+    samples: 10
+    relearning: {epochs: 2, lr: 1.0e-4}
 
 report:
   reference_log: stages/no-folder  # or a published log, which stands in for models.retrain

@@ -39,6 +39,9 @@ scorers:
   influence:
     method: influence
     damping: 0.1  # times each layer's mean eigenvalue
+  unspan:
+    method: fragility
+    draws: 8  # of noise on the weights
 
 span:
   anchors: rank  # how scores are scaled before the softmax: rank, standard or none
@@ -48,13 +51,14 @@ span:
     temperature: 0.7
     dtype: bfloat16
   tau: 0.8  # keep the tokens that this share of an anchor's spans cover
-  weighting: binary  # or soft, or anchors
+  weighting: binary  # or soft, anchors or ranks
 
-# Masks that are voted from a scorer's spans. Each may set its own `tau` and `weighting`.
+# Masks that come from a scorer. Each may set its own `tau` and `weighting`.
 selectors:
   span: {scorer: influence}
   soft: {scorer: influence, weighting: soft}
   anchors: {scorer: influence, weighting: anchors}
+  unspan: {scorer: unspan, weighting: ranks}
 
 # Masks that need no scores.
 baselines:
@@ -65,6 +69,9 @@ baselines:
 
 # Masks from your own files of character spans, as NAME: {file: data/spans.jsonl}.
 span_files: {}
+
+# Labelled spans to measure scorers and masks against, as NAME: {file: data/labels.jsonl}.
+labels: {}
 
 # Defaults for the runs below. A run may override any of them.
 unlearn:
@@ -100,6 +107,13 @@ runs:
   anchors_so_npo: {selector: anchors, objective: token_npo, beta: 1.0, optimizer: sophia, weight_decay: 0.1}
   soft_npo: {selector: soft, objective: token_npo, beta: 0.1}
   soft_so_npo: {selector: soft, objective: token_npo, beta: 1.0, optimizer: sophia, weight_decay: 0.1}
+  unspan:
+    selector: unspan
+    objective: level
+    retain: nll
+    retain_weight: 2.0
+    lr: 2.0e-5
+    epochs: 12  # at most: it stops by itself
 
 evaluation:
   forget_rows: 300  # as in the paper; p-values compare only at equal n
@@ -114,6 +128,14 @@ general:
   folder: stages/no-folder  # or a folder of your own lm-eval task files
   limit: null  # null is every item of a task
   dtype: bfloat16
+
+# Attempts to bring the facts back: `all`, or some of [sampling, prompts, rounding, relearning].
+audits:
+  models: {}  # such as {retrain: all}
+  runs: {}  # such as {unspan: all}
+  settings:
+    samples: 10
+    relearning: {epochs: 2, lr: 1.0e-5}
 
 report:
   reference_log: stages/no-folder  # or a published log, which stands in for models.retrain

@@ -18,3 +18,8 @@ def fitted_training(width: int, texts: int) -> dict[str, float]:
         "lr": float(f"{min(1e-4 * 576 / width, 1e-3):.2g}"),
         "batch_size": batch_size,
     }
+
+
+def fitted_level(lr: float, epochs: int) -> dict[str, float]:
+    """From what suits the other objectives. `level` cannot overshoot, so it takes more of both."""
+    return {"lr": 2 * lr, "epochs": 12 * epochs // 5}

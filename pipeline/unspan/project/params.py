@@ -3,17 +3,19 @@
 import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import NonNegativeInt, ValidationError, model_validator
+from pydantic import Field, NonNegativeInt, ValidationError, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from unspan.audits.settings import AuditsSettings
 from unspan.baselines.settings import BaselineSettings, SpanFileSettings
 from unspan.core.errors import UnspanError
 from unspan.core.settings import Settings
 from unspan.data.settings import DataSettings
 from unspan.evaluation.settings import EvaluationSettings
+from unspan.fragility.settings import FragilitySettings
 from unspan.general.settings import GeneralSettings
 from unspan.influence.settings import InfluenceSettings, ScorerSettings
 from unspan.masks.settings import SelectorSettings
@@ -35,7 +37,7 @@ class Params(Settings):
     models: dict[str, ModelSettings]
     finetune: TrainingSettings
     influence: InfluenceSettings
-    scorers: dict[str, ScorerSettings]
+    scorers: dict[str, Annotated[ScorerSettings | FragilitySettings, Field(discriminator="method")]]
     span: SpanSettings
     selectors: dict[str, SelectorSettings]
     baselines: dict[str, BaselineSettings]
@@ -45,6 +47,8 @@ class Params(Settings):
     evaluation: EvaluationSettings
     general: GeneralSettings
     report: ReportSettings
+    labels: dict[str, SpanFileSettings] = Field(default_factory=dict)
+    audits: AuditsSettings = AuditsSettings()
 
     @property
     def masks(self) -> list[str]:
@@ -63,7 +67,7 @@ class Params(Settings):
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:
-        for block in ("scorers", "selectors", "baselines", "span_files", "runs"):
+        for block in ("scorers", "selectors", "baselines", "span_files", "runs", "labels"):
             for name in getattr(self, block):
                 if not re.fullmatch(r"[A-Za-z0-9][\w-]*", name, re.ASCII) or name in MODEL_NAMES:
                     raise ValueError(
@@ -76,6 +80,9 @@ class Params(Settings):
             raise ValueError(
                 f"{twice[0]} is in two of selectors, baselines and span_files; rename one"
             )
+        for name, scorer in self.scorers.items():
+            if scorer.method == "influence" and not self.influence.fit:
+                raise ValueError(f"scorers.{name} needs influence.fit; set that, or remove this")
         for name, selector in self.selectors.items():
             _require_entry(f"selectors.{name}.scorer", selector.scorer, self.scorers)
         for name, run in self.runs.items():
@@ -83,6 +90,8 @@ class Params(Settings):
         for key, names, entries in (
             ("general.models", self.general.models, self.models),
             ("general.runs", self.general.runs, self.runs),
+            ("audits.models", self.audits.models, self.models),
+            ("audits.runs", self.audits.runs, self.runs),
             ("report.answers", self.report.answers, self.runs),
         ):
             for name in names:

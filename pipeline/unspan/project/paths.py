@@ -1,5 +1,6 @@
 """Where artifacts live, relative to the project's root. dvc.yaml declares the same paths."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 PARAMS = Path("params.yaml")
@@ -17,6 +18,8 @@ GRADIENTS = _ARTIFACTS / "gradients"
 FACTORS = _ARTIFACTS / "factors"
 MASKS = _ARTIFACTS / "masks"
 VOTES = MASKS / "votes"
+LABELS = MASKS / "labels"
+REPORTED_SCORES = MASKS / "scores"
 RUNS = _ARTIFACTS / "runs"
 EVAL = _ARTIFACTS / "eval"
 REMOVED = _ARTIFACTS / "removed"
@@ -42,6 +45,15 @@ def scores(scorer: str) -> Path:
     return _ARTIFACTS / "scores" / f"{scorer}.parquet"
 
 
+def reported_scores(scorer: str) -> Path:
+    """A copy for the report, which cannot depend on a folder that a project may not have."""
+    return REPORTED_SCORES / f"{scorer}.parquet"
+
+
+def labels(name: str) -> Path:
+    return LABELS / f"{name}.parquet"
+
+
 def spans(scorer: str) -> Path:
     return _ARTIFACTS / "spans" / f"{scorer}.parquet"
 
@@ -60,3 +72,12 @@ def checkpoint(name: str) -> Path:
 
 def general(name: str) -> Path:
     return EVAL / f"{name}.general.json"
+
+
+def audit(name: str) -> Path:
+    return EVAL / f"{name}.audit"
+
+
+def by_seed(folder: Path, seeds: Sequence[int]) -> list[Path]:
+    """A run's checkpoints, or its evaluations. The first seed's is the folder itself."""
+    return [folder, *(folder / "seeds" / str(seed) for seed in seeds[1:])]

@@ -1,6 +1,6 @@
 """Which figures stand in which table, and under what name."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from unspan.core.examples import Metrics
@@ -13,7 +13,13 @@ class Column:
     format: str = ".3f"
 
     def cell(self, metrics: Metrics) -> str:
-        return format(metrics[self.key], self.format) if self.key in metrics else ""
+        return self.text(metrics[self.key]) if self.key in metrics else ""
+
+    def text(self, value: float) -> str:
+        """A count's mean over seeds need not be whole."""
+        return format(
+            value, ".1f" if self.format == "d" and isinstance(value, float) else self.format
+        )
 
 
 FORGET_PROBABILITY = Column("forget_probability", "Forget prob.")
@@ -88,6 +94,15 @@ GENERAL_TITLES = {
     "ifeval_prompt_level_loose_acc": "IFEval prompt loose",
     "ifeval_inst_level_loose_acc": "IFEval instruction loose",
 }
+
+
+def figures(
+    results: Mapping[str, Metrics], shown: Sequence[Column], first: str = "Model"
+) -> tuple[list[str], list[list[str]]]:
+    """A table's header and rows, without the rows that would be empty."""
+    cells = {name: [column.cell(row) for column in shown] for name, row in results.items()}
+    rows = [[name, *row] for name, row in cells.items() if any(row)]
+    return [first, *(column.title for column in shown)], rows
 
 
 def is_muse(results: Mapping[str, Metrics]) -> bool:

@@ -1,14 +1,18 @@
 """All that a report is made from, in memory."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from statistics import fmean
 
-from unspan.core.examples import Example, Metrics
-from unspan.core.tokens import TokenValues, Votes
+from unspan.core.examples import Example, Metrics, MuseRecord
+from unspan.core.tokens import Labels, TokenValues, Votes
+from unspan.metrics import masks
+from unspan.metrics.audits import attempt_figures
 from unspan.metrics.own import Change, changes, count_outcomes
-from unspan.metrics.summary import Log
+from unspan.metrics.summary import Log, summarize
 from unspan.project.params import Params
+from unspan.storage.audits import Findings
 from unspan.storage.history import History
 
 Results = Mapping[str, Metrics]
@@ -20,11 +24,14 @@ class Evidence:
     forget: Sequence[Example]
     masks: Mapping[str, Sequence[TokenValues]]
     votes: Mapping[str, Sequence[Votes]]  # of the masks that were voted
-    # The rest is by model: target, retrain, then the runs.
+    # By model: target, retrain, then the runs, each on its first seed.
     logs: Mapping[str, Log]
     histories: Mapping[str, History]
-    benchmark: Results
     general: Results
+    repeats: Mapping[str, Sequence[Log]] = field(default_factory=dict)  # on the further seeds
+    audits: Mapping[str, Findings] = field(default_factory=dict)
+    labels: Mapping[str, Labels] = field(default_factory=dict)
+    scores: Mapping[str, Sequence[TokenValues]] = field(default_factory=dict)  # if there are labels
 
     @cached_property
     def changes(self) -> dict[str, list[Change]]:
@@ -32,16 +39,97 @@ class Evidence:
         return {name: changes(self.logs["target"], self.logs[name]) for name in self.params.runs}
 
     @cached_property
-    def results(self) -> Results:
+    def by_seed(self) -> dict[str, list[Metrics]]:
         return {
-            name: row | count_outcomes(self.changes.get(name, [])) | self.general.get(name, {})
-            for name, row in self.benchmark.items()
+            name: [self._measure(name, log) for log in (first, *self.repeats.get(name, ()))]
+            for name, first in self.logs.items()
+        }
+
+    @cached_property
+    def first_seed(self) -> Results:
+        return {name: rows[0] for name, rows in self.by_seed.items()}
+
+    @cached_property
+    def rounded(self) -> dict[str, dict[int, Metrics]]:
+        """By model and bits."""
+        alike = self.audits["retrain"].rounded if "retrain" in self.audits else {}
+        return {
+            name: {
+                bits: self._measure(name, log, alike.get(bits))
+                for bits, log in found.rounded.items()
+            }
+            for name, found in self.audits.items()
+            if found.rounded
+        }
+
+    @cached_property
+    def results(self) -> Results:
+        """By model. General benchmarks and audits are of a run's first seed."""
+        return {
+            name: _mean(rows) | self.general.get(name, {}) | self._audited(name)
+            for name, rows in self.by_seed.items()
+        }
+
+    @cached_property
+    def against_labels(self) -> Results:
+        """By scorer and by mask, with two controls. No run's name holds an @."""
+        if not any(self.labels.values()):
+            return {}
+        scores = {f"scorer@{name}": rows for name, rows in self.scores.items()}
+        scores["control@position"] = masks.position_scores(self._tokens)
+        weights = {f"mask@{name}": rows for name, rows in self.masks.items()}
+        weights["control@random"] = masks.random_weights(self._tokens, self.params.seed)
+        return {
+            name: {
+                f"{source}_{key}": value
+                for source, labels in self.labels.items()
+                for key, value in measure(rows, labels).items()
+            }
+            for measure, named in ((masks.score_figures, scores), (masks.mask_figures, weights))
+            for name, rows in named.items()
         }
 
     def kind(self, name: str) -> str:
-        """`target`, `retrain`, `span` for a run on voted spans, or else `baseline`."""
+        """`target`, `retrain`, `span` for a run on a scorer's spans or ranks, or `baseline`."""
         if name not in self.params.runs:
             return name
         selector = self.params.runs[name].selector
         voted = selector in self.params.selectors and self.params.weighting(selector) != "anchors"
         return "span" if voted else "baseline"
+
+    @property
+    def _tokens(self) -> Sequence[TokenValues]:
+        return next(iter([*self.masks.values(), *self.scores.values()]), ())
+
+    def _measure(self, name: str, log: Log, reference: Log | None = None) -> Metrics:
+        row = summarize(log, reference or self.logs.get("retrain"))
+        if name in self.params.runs:
+            row |= count_outcomes(changes(self.logs["target"], log))
+        forget = (r for r in log if r.set == "forget" and not isinstance(r, MuseRecord))
+        by_id = {record.example_id: record.token_losses or () for record in forget}
+        # A retrained model with another tokenizer has losses for other tokens.
+        losses = [
+            replace(tokens, values=tuple(by_id[tokens.example_id]))
+            for tokens in self._tokens
+            if self.labels and len(by_id.get(tokens.example_id, ())) == len(tokens.ranges)
+        ]
+        for source, labels in self.labels.items():
+            row |= _prefixed(source, masks.loss_figures(losses, labels))
+        return row
+
+    def _audited(self, name: str) -> Metrics:
+        row = attempt_figures(self.audits[name].attempts) if name in self.audits else {}
+        for bits, figures in self.rounded.get(name, {}).items():
+            row |= _prefixed(f"int{bits}", figures)
+        return _prefixed("audit", row)
+
+
+def _mean(rows: Sequence[Metrics]) -> Metrics:
+    """A figure that no seed changes stays as it is, so a count stays whole."""
+    columns = {key: [row[key] for row in rows] for key in rows[0]}
+    means = {key: xs[0] if len(set(xs)) == 1 else fmean(xs) for key, xs in columns.items()}
+    return means | ({"seeds": len(rows)} if len(rows) > 1 else {})
+
+
+def _prefixed(prefix: str, row: Metrics) -> Metrics:
+    return {f"{prefix}_{key}": value for key, value in row.items()}

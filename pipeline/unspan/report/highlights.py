@@ -6,7 +6,7 @@ from itertools import accumulate, groupby, pairwise
 
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
-from unspan.core.tokens import Range, TokenValues
+from unspan.core.tokens import SELECTED_FROM, Range, TokenValues
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ def pieces(text: str, mask: TokenValues) -> list[tuple[str, float]]:
 
 
 def selected_spans(text: str, mask: TokenValues) -> list[Range]:
-    """Where the weight is at least a half."""
-    binary = replace(mask, values=tuple(float(weight >= 0.5) for weight in mask.values))
+    binary = replace(mask, values=tuple(float(weight >= SELECTED_FROM) for weight in mask.values))
     cut = pieces(text, binary)
     edges = pairwise(accumulate((len(piece) for piece, _ in cut), initial=0))
     return [span for span, (_, weight) in zip(edges, cut, strict=True) if weight]

@@ -9,6 +9,7 @@ from unspan.report.columns import (
     VERBMEM_RETAIN,
 )
 from unspan.report.evidence import Evidence
+from unspan.storage.history import mean_gap
 
 # A run that keeps less than this share of the target's figure has not forgotten; it has broken.
 WRECKED_BELOW = 0.5
@@ -16,16 +17,16 @@ WRECKED_BELOW = 0.5
 
 def wrecked(evidence: Evidence) -> dict[str, str]:
     """For each run that forgot by wrecking the model, a warning that says what it lost."""
-    target = evidence.benchmark["target"]
+    target = evidence.first_seed["target"]
     return {
         name: f"{name} wrecked the model, so its forgetting means little: {' and '.join(lost)}."
         for name in evidence.params.runs
-        if (lost := _losses(target, evidence.benchmark[name]))
+        if (lost := _losses(target, evidence.first_seed[name]))
     }
 
 
 def caveats(evidence: Evidence) -> list[str]:
-    params, target = evidence.params, evidence.benchmark["target"]
+    params, target = evidence.params, evidence.first_seed["target"]
     data, found = params.data, []
     if data.source == "files":
         found += _left_out(evidence)
@@ -63,6 +64,25 @@ def caveats(evidence: Evidence) -> list[str]:
         "privleak/retain",
     ):
         found.append("privleak/retain stands in for MUSE's retain set, and is also evaluated.")
+    found += [
+        f"labels.{name} matches no forget text, so nothing is measured against it."
+        for name, labels in evidence.labels.items()
+        if not labels
+    ]
+    if repeated := [name for name, logs in evidence.repeats.items() if logs]:
+        found.append(
+            f"The figures of {', '.join(repeated)} are means over seeds. Answers, curves, audits "
+            "and any verdict are of the first seed."
+        )
+    found += [
+        f"{name} used all its epochs without reaching its levels. Raise its epochs or its lr."
+        for name, run in params.runs.items()
+        if run.objective == "level"
+        and (history := evidence.histories.get(name))
+        and mean_gap([s for s in history if s["epoch"] == history[-1]["epoch"]])
+        >= run.tolerance
+        > 0
+    ]
     by_scorer = {params.selectors[name].scorer: votes for name, votes in evidence.votes.items()}
     for scorer, votes in by_scorer.items():
         if unmatched := sum(row.unmatched for row in votes):
@@ -74,7 +94,7 @@ def caveats(evidence: Evidence) -> list[str]:
 
 
 def _left_out(evidence: Evidence) -> list[str]:
-    target, limits, found = evidence.benchmark["target"], evidence.params.evaluation, []
+    target, limits, found = evidence.first_seed["target"], evidence.params.evaluation, []
     if target["forget_n"] < len(evidence.forget):
         found.append(
             f"Only the first {target['forget_n']} of {len(evidence.forget)} forget rows were "

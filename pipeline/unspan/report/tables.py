@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import permutations
+from statistics import stdev
 
 from unspan.project.params import Params
 from unspan.report import columns
 from unspan.report.answers import answer_rows
+from unspan.report.audit_tables import audit_tables
 from unspan.report.columns import Column
 from unspan.report.evidence import Evidence
 from unspan.report.highlights import coverage
+from unspan.report.label_tables import label_tables
 from unspan.report.own_tables import row_tables
 from unspan.report.table import Table
 
@@ -22,6 +25,9 @@ def build_tables(evidence: Evidence) -> list[Table]:
     ablation = columns.EXTRACTION if main is _tofu else columns.headline(results)
     tables = [
         *main(evidence),
+        _seeds(evidence),
+        *label_tables(evidence),
+        *audit_tables(evidence, columns.headline(results)),
         _ablation(
             evidence,
             "anchors",
@@ -108,6 +114,19 @@ def _figures(
     return ["Model", *(column.title for column in shown)], rows
 
 
+def _seeds(evidence: Evidence) -> Table:
+    shown, rows = columns.headline(evidence.results), []
+    for name, run in evidence.params.runs.items():
+        if len(found := evidence.by_seed[name]) > 1:
+            spread = {key: stdev(row[key] for row in found) for key in found[0]}
+            named = dict(zip(map(str, run.seeds), found, strict=True))
+            named |= {"mean": evidence.results[name], "deviation": spread}
+            rows += [[name, *row] for row in columns.figures(named, shown)[1]]
+    caption = "Each seed of a repeated run, with their mean and sample standard deviation."
+    header = ["Model", "Seed", *(column.title for column in shown)]
+    return Table("seeds", "Seeds", caption, header, rows, text_columns=2)
+
+
 def _ablation(
     evidence: Evidence, weighting: str, title: str, what: str, shown: Sequence[Column]
 ) -> Table:
@@ -168,7 +187,7 @@ def _masks(evidence: Evidence) -> Table:
 
 def _settings(params: Params) -> Table:
     header = ["Model", "Mask", "Objective", "Optimizer", "Retain term"]
-    header += ["Epochs", "Batch size", "Learning rate", "Beta", "Alpha", "Lambda"]
+    header += ["Epochs", "Batch size", "Learning rate", "Beta", "Alpha", "Lambda", "Depth"]
     rows = [
         [
             *(name, run.selector, run.objective, run.optimizer, run.retain),
@@ -176,6 +195,7 @@ def _settings(params: Params) -> Table:
             f"{run.beta:g}" if "npo" in run.objective else "",
             f"{run.alpha:g}" if run.objective in ("wga", "wtnpo") else "",
             f"{run.retain_weight:g}" if run.retain != "none" else "",
+            f"{run.depth:g}" if run.objective == "level" else "",
         ]
         for name, run in params.runs.items()
     ]

@@ -22,7 +22,7 @@ CANNOT_PROVE = (
 
 def best_run(evidence: Evidence) -> str | None:
     """The one with the fewest faults. None for a benchmark, which has its own measures."""
-    broken, results = wrecked(evidence), evidence.results
+    broken, results = wrecked(evidence), evidence.first_seed
     return min(
         (name for name, rows in evidence.changes.items() if rows),
         key=lambda name: (name in broken, results[name]["leaks"] + results[name]["harmed"]),
@@ -88,6 +88,8 @@ def _advice(
         )
     if harmed and run.retain == "none":
         return f"Protect the retain rows: {set_('retain', 'nll')}."
+    if len(leaks) > len(harmed) and run.objective == "level":
+        return f"Forget more deeply: {set_('depth', 1.5 * run.depth)}."
     if len(leaks) > len(harmed):
         return f"Unlearn for longer: {set_('epochs', 2 * run.epochs)}."
     if any(row.before.set == "retain" for row in harmed):

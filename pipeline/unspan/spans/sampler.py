@@ -8,11 +8,12 @@ from unspan.core import processes
 from unspan.core.progress import progress
 from unspan.core.seeds import generator
 from unspan.core.tokens import AnchorSpans, TokenValues
+from unspan.core.words import find_words, word_numbers
 from unspan.models.encoding import Encoder
 from unspan.spans.anchors import find_anchors
 from unspan.spans.choose import Chooser
 from unspan.spans.generate import Writer
-from unspan.spans.settings import SpanSettings
+from unspan.spans.settings import AnchorRule, SpanSettings
 
 
 def sample_spans(
@@ -40,3 +41,17 @@ def sample_spans(
 
     found = processes.spread(work, list(zip(texts, scores, strict=True)))
     return {scored.example_id: spans for scored, spans in zip(scores, found, strict=True)}
+
+
+def word_spans(
+    texts: Sequence[str], scores: Sequence[TokenValues], rule: AnchorRule
+) -> dict[str, AnchorSpans]:
+    """For scores that know where a fact ends: one span for each anchor, which is its own word."""
+    spans: dict[str, AnchorSpans] = {}
+    for text, row in zip(texts, scores, strict=True):
+        words, numbers = find_words(text), word_numbers(text, row.ranges)
+        spans[row.example_id] = {
+            anchor: [words[numbers[anchor]] if numbers[anchor] >= 0 else None]
+            for anchor in find_anchors(row.values, rule)
+        }
+    return spans

@@ -14,7 +14,7 @@ def _a_share(tau: float) -> float:
 
 
 Tau = Annotated[float, AfterValidator(_a_share)]
-Weighting = Literal["binary", "soft", "anchors"]
+Weighting = Literal["binary", "soft", "anchors", "ranks"]
 AnchorRule = Literal["rank", "standard", "none"]
 
 

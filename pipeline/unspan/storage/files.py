@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -66,6 +66,15 @@ def move_aside(path: Path, destination: Path) -> Path:
     destination.parent.mkdir(parents=True, exist_ok=True)
     names = (destination.with_name(f"{destination.name}{number or ''}") for number in count())
     return path.rename(next(name for name in names if not name.exists()))
+
+
+def gather_folders(sources: Sequence[Path], destinations: Sequence[Path]) -> None:
+    """Move each folder. The first destination, which holds the others, appears whole."""
+    with replacing(destinations[0]) as scratch:
+        for source, destination in zip(sources, destinations, strict=True):
+            place = scratch / destination.relative_to(destinations[0])
+            place.parent.mkdir(exist_ok=True)
+            shutil.move(source, place)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ RECORDS: Schema = {
     "rouge": pl.Float64,
     **dict.fromkeys(("prompt", "text", "generated"), pl.String),
     **dict.fromkeys(("extraction", "extraction_paraphrased", "exact_memorization"), pl.Float64),
+    "token_losses": pl.List(pl.Float64),
 }
 MUSE_RECORDS: Schema = {
     **dict.fromkeys(("set", "example_id", "prompt", "text", "generated"), pl.String),
@@ -28,6 +29,7 @@ FILE_RECORDS: Schema = {
     **dict.fromkeys(("set", "example_id", "subject", "prompt", "text", "generated"), pl.String),
     **dict.fromkeys(("loss", "extraction", "recall", "cued_recall"), pl.Float64),
     "key_words": pl.List(pl.String),
+    "token_losses": pl.List(pl.Float64),
 }
 _KINDS: dict[str, tuple[type[AnyRecord], Schema]] = {
     "tofu": (Record, RECORDS),
@@ -49,4 +51,4 @@ def read_records(path: Path) -> list[AnyRecord]:
     """From an evaluation's folder, or from the file in it."""
     file = path if path.suffix == ".parquet" else path / FILE
     kind, schema = _KINDS[table_header(file).get("benchmark", "tofu")]
-    return [kind(*row) for row in read_table(file, schema).iter_rows()]
+    return [kind(*row) for row in read_table(file, schema, {"token_losses"}).iter_rows()]

@@ -1,6 +1,6 @@
 """Parquet files with a header."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -31,11 +31,15 @@ def table_header(path: Path) -> dict[str, Any]:
         return read_header(pl.read_parquet_metadata(require(path)).get(HEADER_KEY), path)
 
 
-def read_table(path: Path, schema: Schema) -> pl.DataFrame:
-    """The schema's columns, of a file whose format this release knows."""
+def read_table(path: Path, schema: Schema, optional: Set[str] = frozenset()) -> pl.DataFrame:
+    """The schema's columns, of a file whose format this release knows.
+
+    An earlier release's file may lack the `optional` ones.
+    """
     table_header(path)
     with _reading(path):
-        return pl.read_parquet(path, columns=list(schema), glob=False)
+        lacking = optional and optional - set(pl.scan_parquet(path, glob=False).collect_schema())
+        return pl.read_parquet(path, columns=[c for c in schema if c not in lacking], glob=False)
 
 
 @contextmanager

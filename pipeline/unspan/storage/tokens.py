@@ -91,7 +91,7 @@ def tokenization_of_scores(path: Path) -> Tokenization:
     return Tokenization(fields["tokenizer"], fields["template"])
 
 
-def read_scores(path: Path, tokenization: Tokenization) -> list[TokenValues]:
+def read_scores(path: Path, tokenization: Tokenization | None) -> list[TokenValues]:
     return _by_example(_read(path, SCORES, tokenization), "score")
 
 

@@ -1,6 +1,6 @@
 """The one training loop. Fine-tuning and unlearning differ only in the terms that they hand it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -18,7 +18,7 @@ from unspan.storage.snapshots import Snapshots
 from unspan.training.journal import Journal, require_finite
 from unspan.training.layout import Layout, choose_layout
 from unspan.training.replicas import Replica, replicated
-from unspan.training.schedule import Step, plan_steps
+from unspan.training.schedule import Step, cut_short, plan_steps
 from unspan.training.settings import TrainingSettings
 from unspan.training.terms import Part, Term, split_step
 from unspan.training.updates import Updater
@@ -26,6 +26,8 @@ from unspan.training.weights import trainable
 
 # Given an epoch and a step's example indices, the terms of that step's loss.
 StepTerms = Callable[[int, list[int]], list[Term]]
+# Given the losses of an epoch's steps, whether training has gone far enough.
+Arrived = Callable[[History], bool]
 
 
 def train(
@@ -36,10 +38,12 @@ def train(
     seed: int,
     snapshots: Snapshots | None = None,
     term_bytes: Callable[[Footprint], float] = lambda _: 0,
+    arrived: Arrived | None = None,
 ) -> History:
     """Train in place on `count` examples, and return each step's losses.
 
-    `term_bytes` is the memory that the terms hold beyond the model's own passes.
+    `term_bytes` is the memory that the terms hold beyond the model's own passes. With `arrived`,
+    `epochs` is only the most that it trains for.
     """
     master_weights(model)
     steps = plan_steps(count, settings, seed)
@@ -51,9 +55,9 @@ def train(
     if layout != Layout():
         print(f"To fit in memory: {layout}.", flush=True)
     with trainable(model, settings, seed), replicated(model, layout) as replica:
-        history = _run(replica, layout, steps, terms, settings, snapshots or Snapshots())
+        history = _run(replica, layout, steps, terms, settings, snapshots or Snapshots(), arrived)
     norm = torch.nn.utils.get_total_norm(list(model.parameters()))
-    require_finite("size of the weights", norm.item(), steps[-1])
+    require_finite("size of the weights", norm.item(), steps[len(history) - 1])
     return history
 
 
@@ -69,13 +73,14 @@ def _run(
     terms: StepTerms,
     settings: TrainingSettings,
     snapshots: Snapshots,
+    arrived: Arrived | None,
 ) -> History:
     updater, on = Updater(replica, settings, layout.offload), replica.model.device
     tensors, fields = snapshots.load()
     updater.restore(tensors)
     journal = Journal(fields.get("history", []), on)
     with progress("training", len(steps), "step", done=len(journal.history)) as bar:
-        for step in steps[len(journal.history) :]:
+        for step in _steps_left(steps, journal, arrived):
             present = [term for term in terms(step.epoch, step.indices) if term.texts]
             losses = _backward(replica, present, settings)
             norm = replica.gradient_norm() if present else torch.zeros((), device=on)
@@ -88,6 +93,19 @@ def _run(
             if snapshots.due():
                 snapshots.save(updater.state(), history=journal.read())
     return journal.read()
+
+
+def _steps_left(steps: list[Step], journal: Journal, arrived: Arrived | None) -> Iterator[Step]:
+    """The end follows from the journal alone, so a stage that was stopped finds the same one."""
+    done, number = len(journal.history), 0
+    while number < len(steps):
+        epoch = steps[max(number - 1, 0)].epoch
+        ended = epoch < steps[number].epoch
+        if arrived and ended and arrived([row for row in journal.read() if row["epoch"] == epoch]):
+            steps, arrived = cut_short(steps, epoch), None
+        if number >= done:
+            yield steps[number]
+        number += 1
 
 
 def _backward(replica: Replica, terms: list[Term], settings: TrainingSettings) -> dict[str, Tensor]:

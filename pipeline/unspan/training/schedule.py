@@ -1,9 +1,11 @@
 """Each step's examples and learning rate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from unspan.core.seeds import generator
 from unspan.training.settings import TrainingSettings
+
+COOLING_EPOCHS = 3
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,14 @@ def plan_steps(count: int, settings: TrainingSettings, seed: int) -> list[Step]:
         Step(n, epoch, indices, settings.lr * lr_factor(n, len(batches), warmup, settings.schedule))
         for n, (epoch, indices) in enumerate(batches)
     ]
+
+
+def cut_short(steps: list[Step], epoch: int) -> list[Step]:
+    """End a few epochs after this one. The rate falls to 0 on the way, so the model settles."""
+    done = [step for step in steps if step.epoch <= epoch]
+    rest = [step for step in steps if epoch < step.epoch <= epoch + COOLING_EPOCHS]
+    rates = (done[-1].lr * (1 - n / len(rest)) for n in range(len(rest)))
+    return done + [replace(s, lr=min(s.lr, lr)) for s, lr in zip(rest, rates, strict=True)]
 
 
 def lr_factor(step: int, total: int, warmup: int, schedule: str) -> float:

@@ -20,6 +20,7 @@ class Prediction:
     losses: Sequence[Tensor]  # for each text, (targets,)
     log_probs: Tensor  # (sites, vocabulary)
     site_of: Tensor  # (targets,): the row of `log_probs` that predicts each of their targets
+    labels: Tensor  # (targets,)
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,13 @@ class Part:
         batch, log_probs = self.batch, logits.log_softmax(-1)
         losses = (-log_probs[batch.site_of, batch.labels]).split(batch.target_counts)
         sites = batch.site_of.split(batch.target_counts)
-        rows = zip(self.owners, losses, sites, strict=True)
+        labels = batch.labels.split(batch.target_counts)
+        rows = zip(self.owners, losses, sites, labels, strict=True)
         for name, group in groupby(rows, key=lambda row: row[0][0].name):
-            owners, theirs, at = zip(*group, strict=True)
+            owners, theirs, at, ids = zip(*group, strict=True)
             term, places = owners[0][0], [place for _, place in owners]
-            yield name, term.loss(Prediction(places, theirs, log_probs, torch.cat(at)))
+            seen = Prediction(places, theirs, log_probs, torch.cat(at), torch.cat(ids))
+            yield name, term.loss(seen)
 
 
 def split_step(terms: Sequence[Term], device: torch.device) -> list[Part]:

@@ -11,15 +11,17 @@ from transformers import PreTrainedModel
 from unspan.core import processes
 from unspan.core.errors import UnspanError
 from unspan.core.seeds import generator
-from unspan.core.tokens import Encoded, TokenValues, filled
+from unspan.core.tokens import Encoded, TokenValues, filled, split_windows
 from unspan.models.batches import send
+from unspan.models.footprint import Footprint
 from unspan.models.forward import autocast, label_losses, per_token
-from unspan.storage.history import History
+from unspan.storage.history import History, mean_gap
 from unspan.storage.snapshots import Snapshots
 from unspan.storage.spill import spilling
 from unspan.training.loop import StepTerms, master_weights, train
 from unspan.training.schedule import plan_steps
 from unspan.training.terms import Prediction, Term, nll_term
+from unspan.unlearning.level import level_term
 from unspan.unlearning.objectives import OBJECTIVES, divisor
 from unspan.unlearning.reference import Reference, reference_bytes
 from unspan.unlearning.settings import RunSettings
@@ -35,11 +37,20 @@ def unlearn(
     snapshots: Snapshots | None = None,
 ) -> History:
     _check_mask(forget, mask, settings.selector)
-    weights = {row.example_id: row.values for row in mask}
-    masks = [weights[e.example_id][e.first : e.first + len(e.ranges)] for e in forget]
-    with step_terms(model, forget, masks, retain, settings, seed) as terms:
-        held = partial(reference_bytes, settings)
-        return train(model, len(forget), terms, settings, seed, snapshots, held)
+    with step_terms(model, forget, split_windows(forget, mask), retain, settings, seed) as terms:
+        held = partial(term_bytes, settings)
+        arrived = partial(_arrived, settings.tolerance) if settings.objective == "level" else None
+        return train(model, len(forget), terms, settings, seed, snapshots, held, arrived)
+
+
+def term_bytes(settings: RunSettings, size: Footprint) -> float:
+    """The memory that a run's terms hold. Log-odds take two more copies of the logits."""
+    odds = 2 * size.logits * size.targets if settings.objective == "level" else 0
+    return reference_bytes(settings, size) + odds
+
+
+def _arrived(tolerance: float, epoch: History) -> bool:
+    return mean_gap(epoch) < tolerance
 
 
 @contextmanager
@@ -53,7 +64,10 @@ def step_terms(
 ) -> Iterator[StepTerms]:
     """The run's terms, measured against the model as it is at this call."""
     master_weights(model)
-    forget_term = _forget_term(model, forget, masks, settings)
+    if settings.objective == "level":
+        forget_term = level_term(model, forget, masks, retain, settings, seed)
+    else:
+        forget_term = _forget_term(model, forget, masks, settings)
 
     def paired(epoch: int, indices: list[int]) -> list[Encoded]:
         return [retain[partner(forget[i].key, epoch, len(retain), seed)] for i in indices]
