@@ -26,7 +26,11 @@ from unspan.storage import examples as tables
 from unspan.storage.records import write_records
 from unspan.storage.tokens import write_mask, write_scores, write_spans
 
-ONE_RUN = {"runs": {"span_npo": {"selector": "span", "objective": "token_npo"}}}
+ONE_RUN = {
+    "scorers": {"influence": {"method": "influence"}},
+    "selectors": {"span": {"scorer": "influence"}},
+    "runs": {"span_npo": {"selector": "span", "objective": "token_npo"}},
+}
 
 
 def examples(home: Path) -> None:

@@ -26,5 +26,5 @@ def test_the_check_names_the_one_stage_that_a_device_gets_wrong(tmp_path, monkey
     monkeypatch.setattr(check_gpu, "SMALL", check_gpu.SMALL | fewer)
     with pytest.raises(UnspanError, match=r"On \w+, scores@influence \(fp32\) gave other results"):
         check_gpu.check_gpu(["agreement"], tmp_path)
-    assert capsys.readouterr().out.count("differs by") == 8 + 4 + 6
+    assert capsys.readouterr().out.count("differs by") == 12 + 5 + 9
     assert not list(tmp_path.iterdir())

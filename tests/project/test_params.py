@@ -115,9 +115,7 @@ def test_the_papers_presets_have_its_settings(name):
     params = load_params(presets.PRESETS / f"{name}.yaml")
     batch_size, lr, methods = PAPER[name]
     runs = (run for name, run in params.runs.items() if name != "unspan")
-    assert {(run.batch_size, run.lr, run.reduction) for run in runs} == {
-        (batch_size, lr, "sum")
-    }
+    assert {(run.batch_size, run.lr, run.reduction) for run in runs} == {(batch_size, lr, "sum")}
     for method, expected in (
         methods | {"so_npo": (1, 1), "span_so_npo": (1, 1), "span_npo": methods["npo"]}
     ).items():

@@ -1,6 +1,7 @@
 """The page in Chromium, offline."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -54,7 +55,9 @@ def test_own_rows_have_a_verdict_and_are_found_by_their_outcome(visit):
 
 
 def test_lanes_show_scores_anchors_votes_and_masks_and_can_be_switched(visit):
-    page = visit(make_evidence(["Ada was born here"]))
+    evidence = make_evidence(["Ada was born here"])
+    masks = {name: evidence.masks[name] for name in ("span", "all")}
+    page = visit(replace(evidence, masks=masks, votes={"span": evidence.votes["span"]}))
     assert page.locator("#span-list dt").all_text_contents() == [
         "influence scores",
         "influence votes",

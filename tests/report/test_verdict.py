@@ -44,6 +44,7 @@ def test_the_verdict_counts_and_names_each_outcome():
         ({}, "No setting needs a change"),
         ({"before": (0, 0, 0)}, "Keep the target as it is"),
         ({"after": (0, 1, 0)}, "++runs.span_npo.epochs=10"),
+        ({"after": (0, 1, 0), "run": "unspan"}, "++runs.unspan.depth=1.5"),
         ({"after": (0, 1, 0), "weight": 0.0}, "1 of the 1 rows that leak: Oslo in forget-1."),
         ({"retain": 0}, "++runs.span_npo.retain_weight=2.0"),
         ({"held_out": 0}, "Add retain rows like them"),

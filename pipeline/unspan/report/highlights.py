@@ -43,9 +43,12 @@ def pieces(text: str, mask: TokenValues) -> list[tuple[str, float]]:
     return [("".join(character for character, _ in run), weight) for weight, run in runs]
 
 
+def binary(mask: TokenValues) -> TokenValues:
+    return replace(mask, values=tuple(float(weight >= SELECTED_FROM) for weight in mask.values))
+
+
 def selected_spans(text: str, mask: TokenValues) -> list[Range]:
-    binary = replace(mask, values=tuple(float(weight >= SELECTED_FROM) for weight in mask.values))
-    cut = pieces(text, binary)
+    cut = pieces(text, binary(mask))
     edges = pairwise(accumulate((len(piece) for piece, _ in cut), initial=0))
     return [span for span, (_, weight) in zip(edges, cut, strict=True) if weight]
 
