@@ -130,3 +130,13 @@ def wheel(tmp_path_factory):
     subprocess.run([sys.executable, "-m", *install], check=True)
     yield str(target)
     shutil.rmtree(target)
+
+
+def test_a_project_of_another_release_gets_its_own_presets(tmp_path):
+    own = tmp_path / "pipeline/unspan/presets"
+    own.mkdir(parents=True)
+    (own / "quick.yaml").write_text("format: 1  # earlier\n")
+    (tmp_path / "dvc.yaml").touch()
+    for _ in range(2):
+        apply_preset(tmp_path, "quick", None)
+    assert [path.read_text() for path in tmp_path.glob("params.*")] == ["format: 1  # earlier\n"]

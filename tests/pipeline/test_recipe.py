@@ -172,6 +172,8 @@ def test_show_brackets_the_top_of_a_ranked_mask(copied, capsys):
         ({"audits.runs.unspan": ["sample"]}, "audits.runs.unspan.0 is 'sample'.*'sampling'"),
         ({"scorers.x": {"method": "influence"}}, "scorers.x needs influence.fit"),
         ({"scorers.unspan.draw": 2}, "unknown key scorers.unspan.draw. Did you mean draws"),
+        ({"evaluation.forget_rows": 1}, "Relearning takes two forget rows"),
+        ({"labels.forget": {"file": "facts.jsonl"}}, "forget_loss is another metric"),
         ({"labels.facts.file": "none.csv"}, "labels.facts.file is none.csv, which is not a file"),
     ],
 )

@@ -16,7 +16,7 @@ from unspan.report.notes import caveats, wrecked
 from unspan.report.page import render_report
 from unspan.report.plots import plot_data
 from unspan.report.span_view import token_texts
-from unspan.report.tables import Table, build_tables
+from unspan.report.tables import Table, build_tables, pairs
 from unspan.report.terminal import print_results
 
 
@@ -54,7 +54,7 @@ def test_knowmem_shows_wreckage_only_where_it_carries_signal(extra, expected):
     figures = {
         name: {"knowmem_retain": 1 if name == "npo_kl" else 50} | extra for name in evidence.logs
     }
-    vars(evidence)["first_seed"] = figures
+    vars(evidence)["by_seed"] = {name: [figures["target"], row] for name, row in figures.items()}
     assert list(wrecked(evidence)) == expected
 
 
@@ -63,6 +63,13 @@ def test_a_run_that_ends_short_of_its_levels_is_named(gap, noted):
     steps = [{"epoch": 0, "forget": 6.0}, {"epoch": 1, "forget": gap}, {"epoch": 1, "retain": 0}]
     notes = caveats(replace(make_evidence(), histories={"unspan": steps, "npo": steps}))
     assert ["unspan used all its epochs" in note for note in notes] == [True] * noted
+
+
+def test_seeds_do_not_part_a_run_from_its_twin():
+    params = make_evidence(preset="quick-all").params
+    repeated = params.runs["span_npo"].model_copy(update={"seeds": [0, 1]})
+    changed = params.model_copy(update={"runs": params.runs | {"span_npo": repeated}})
+    assert ("soft_npo", "span_npo") in pairs(changed, "soft")
 
 
 def test_unmatched_samples_are_reported():

@@ -46,6 +46,7 @@ def test_the_verdict_counts_and_names_each_outcome():
         ({"after": (0, 1, 0)}, "++runs.span_npo.epochs=10"),
         ({"after": (0, 1, 0), "run": "unspan"}, "++runs.unspan.depth=1.5"),
         ({"after": (0, 1, 0), "weight": 0.0}, "1 of the 1 rows that leak: Oslo in forget-1."),
+        ({"after": (0, 1, 0), "weight": 0.1}, "The mask misses"),
         ({"retain": 0}, "++runs.span_npo.retain_weight=2.0"),
         ({"held_out": 0}, "Add retain rows like them"),
         ({"loss": 9}, "wrecked the model. Halve its learning rate: `dvc exp run -S ++runs.span_"),

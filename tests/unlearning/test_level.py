@@ -9,6 +9,7 @@ from tests.oracles import flat, plain_losses
 from tests.tiny import make_model
 from tests.unlearning.test_run import mask_of, run
 from unspan.core.tokens import Tokens, TokenValues
+from unspan.masks.votes import upper_ranks
 from unspan.models.forward import site_logits
 from unspan.storage.snapshots import Snapshots
 from unspan.training.finetune import finetune
@@ -52,6 +53,12 @@ def test_blurring_trims_the_extremes_and_keeps_the_mean_and_the_order():
     assert sharp[0] < blurred[0] < blurred[-1] < 0.7 * sharp[-1]
 
 
+def test_a_short_span_makes_up_a_quarter_of_its_texts_term():
+    assert level.emphasis([0, 1, *[0.4] * 14]).tolist() == pytest.approx([0.8, 4, *[0.8] * 14])
+    for size in range(1, 40):
+        assert set(level.emphasis(upper_ranks(range(size)))) == {1}
+
+
 def test_a_token_that_is_unlikely_already_is_not_taught():
     odds = level.goal_odds(np.array([1.0, 1.0, 0.0, 900.0]), np.array([0.1, 5.0, 0.0, 0.0]))
     assert np.logaddexp(0, odds).tolist() == pytest.approx([1, 5, level.LOWEST_LOSS, 900])
@@ -62,6 +69,7 @@ def test_the_term_is_a_huber_loss_on_the_log_odds(memorised, forget, retain, mic
     micro_batch(40)
     rng = np.random.default_rng(0)
     masks = [(rng.integers(0, 3, len(e.ranges)) * bool(n)).tolist() for n, e in enumerate(forget)]
+    masks[1] = [0, 1, *[0] * (len(masks[1]) - 2)]
     settings, gaps = run(**LEVEL, retain="none", depth=1.5), []
     with step_terms(memorised, forget, masks, retain, settings, 0) as terms:
         parts = split_step(terms(0, list(range(len(forget)))), memorised.device)
@@ -69,9 +77,10 @@ def test_the_term_is_a_huber_loss_on_the_log_odds(memorised, forget, retain, mic
     exact = copy.deepcopy(memorised).double()
     for text, mask in list(zip(forget, masks, strict=True))[1:]:
         losses = plain_losses(exact, text).tolist()
-        for now, goal in zip(losses, plain_levels(mask, 1.5 * UNSEEN), strict=True):
+        goals = plain_levels(mask, 1.5 * UNSEEN)
+        for now, goal, weight in zip(losses, goals, level.emphasis(mask), strict=True):
             gap = abs(math.log(math.expm1(now) / math.expm1(max(goal, now))))
-            gaps.append(gap**2 / 2 if gap < 1 else gap - 0.5)
+            gaps.append(weight * (gap**2 / 2 if gap < 1 else gap - 0.5))
     assert actual.item() == pytest.approx(np.mean(gaps), rel=1e-4)
 
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from transformers import PreTrainedModel
 
 from unspan.audits.facts import Asker, Probe
-from unspan.audits.settings import RelearningSettings
-from unspan.core.errors import UnspanError
+from unspan.audits.settings import RelearningSettings, require_halves
 from unspan.core.examples import Attempt
 from unspan.models.encoding import Encoder
 from unspan.training.finetune import finetune
@@ -27,14 +26,10 @@ def relearned(
 
 def halves(probes: Sequence[Probe]) -> tuple[list[Probe], list[Probe]]:
     """By subject where there are several, since the rows of one subject repeat its facts."""
+    require_halves(len(probes))
     keys = [probe.example.subject or probe.example.example_id for probe in probes]
     if len(set(keys)) < 2:
         keys = [probe.example.example_id for probe in probes]
-    if len(keys) < 2:
-        raise UnspanError(
-            "Relearning takes two forget rows: one to teach, and one to ask. "
-            "Name the other audits alone, as [sampling, prompts, rounding]."
-        )
     taught = set(list(dict.fromkeys(keys))[::2])
     pairs = list(zip(probes, keys, strict=True))
     return [p for p, key in pairs if key in taught], [p for p, key in pairs if key not in taught]

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from unspan.core.errors import UnspanError
 from unspan.core.settings import Settings
 from unspan.training.settings import TrainingSettings
 
@@ -39,3 +40,11 @@ class AuditsSettings(Settings):
     @property
     def chosen(self) -> dict[str, list[Audit]]:
         return self.models | self.runs
+
+
+def require_halves(rows: int) -> None:
+    if rows < 2:
+        raise UnspanError(
+            "Relearning takes two forget rows: one to teach, and one to ask. "
+            "Name the other audits alone, as [sampling, prompts, rounding]."
+        )

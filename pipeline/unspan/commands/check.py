@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from unspan.audits.settings import require_halves
 from unspan.core.environment import count_setting
 from unspan.core.errors import MEMORY_REMEDY, UnspanError
 from unspan.core.examples import Benchmark, Example
@@ -46,6 +47,8 @@ def check_project() -> None:
     for name, labels in params.labels.items():
         check_file(f"labels.{name}.file", Path(labels.file))
         read_label_file(Path(labels.file), benchmark.forget, labels.encoding, f"labels.{name}.")
+    if any("relearning" in chosen for chosen in params.audits.chosen.values()):
+        require_halves(len(benchmark.forget[: params.evaluation.forget_rows]))
     if params.report.reference:
         read_reference(params.report.reference, rows_of(benchmark.questions))
     _check_with_models(params, benchmark)

@@ -21,11 +21,13 @@ def names() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.yaml"))
 
 
-def preset_text(name: str, folder: str | None = None, stand_in: bool = False) -> str:
+def preset_text(
+    name: str, folder: str | None = None, stand_in: bool = False, home: Path = PRESETS
+) -> str:
     """Edited as text, which keeps its comments."""
     if name not in names():
         raise UnspanError(f"There is no preset {name!r}. Choose from {', '.join(names())}.")
-    text = (PRESETS / f"{name}.yaml").read_text(encoding="utf-8")
+    text = (home / f"{name}.yaml").read_text(encoding="utf-8")
     if stand_in:
         text = text.replace("retain_split: raw/retain1", "retain_split: privleak/retain")
     # In every preset the first `folder` is the data's.
@@ -62,9 +64,12 @@ def apply_preset(root: Path, name: str, data: Path | None) -> None:
     folder, pattern = LOCAL_DATA.get(source, ("", ""))
     stand_in = data is not None and _lacks_retain_set(name, data)
     params = root / paths.PARAMS
-    if params.exists() and params.read_bytes() not in _unedited():
+    # The stages run the project's own copy, which may be of a release with fewer keys.
+    own = root / "pipeline" / "unspan" / "presets"
+    home = own if (own / f"{name}.yaml").is_file() else PRESETS
+    if params.exists() and params.read_bytes() not in _unedited(home):
         back_up(params)
-    params.write_text(preset_text(name, folder if data else None, stand_in), encoding="utf-8")
+    params.write_text(preset_text(name, folder if data else None, stand_in, home), encoding="utf-8")
     if data is not None:
         _add_data(root, folder, data, pattern)
     elif folder and (root / folder).is_dir():
@@ -77,9 +82,11 @@ def _lacks_retain_set(name: str, data: Path) -> bool:
     return "split: raw/retain1" in preset_text(name) and not (data / "raw/retain1.json").exists()
 
 
-def _unedited() -> set[bytes]:
+def _unedited(home: Path) -> set[bytes]:
     folders = [None, *(folder for folder, _ in LOCAL_DATA.values())]
-    return {preset_text(*choice).encode() for choice in product(names(), folders, (False, True))}
+    there = [name for name in names() if (home / f"{name}.yaml").is_file()]
+    choices = product(there, folders, (False, True))
+    return {preset_text(*choice, home).encode() for choice in choices}
 
 
 def _add_data(root: Path, name: str, source: Path, pattern: str) -> None:

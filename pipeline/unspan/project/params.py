@@ -12,6 +12,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from unspan.audits.settings import AuditsSettings
 from unspan.baselines.settings import BaselineSettings, SpanFileSettings
 from unspan.core.errors import UnspanError
+from unspan.core.examples import FILE_SETS
 from unspan.core.settings import Settings
 from unspan.data.settings import DataSettings
 from unspan.evaluation.settings import EvaluationSettings
@@ -74,6 +75,8 @@ class Params(Settings):
                         f"{block}.{name}: rename it; a name holds only letters, digits, _ and -, "
                         "and is neither target nor retrain"
                     )
+        if taken := [name for name in self.labels if name in FILE_SETS]:
+            raise ValueError(f"labels.{taken[0]}: rename it; {taken[0]}_loss is another metric")
         if "target" not in self.models or not set(self.models) <= set(MODEL_NAMES):
             raise ValueError("models: it must hold `target`, may hold `retrain`, and nothing else")
         if twice := [name for name in self.masks if self.masks.count(name) > 1]:

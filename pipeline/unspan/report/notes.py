@@ -16,12 +16,12 @@ WRECKED_BELOW = 0.5
 
 
 def wrecked(evidence: Evidence) -> dict[str, str]:
-    """For each run that forgot by wrecking the model, a warning that says what it lost."""
+    """For each run that wrecked the model on any seed, a warning that says what it lost."""
     target = evidence.first_seed["target"]
     return {
         name: f"{name} wrecked the model, so its forgetting means little: {' and '.join(lost)}."
         for name in evidence.params.runs
-        if (lost := _losses(target, evidence.first_seed[name]))
+        if (lost := max((_losses(target, row) for row in evidence.by_seed[name]), key=len))
     }
 
 
@@ -76,12 +76,8 @@ def caveats(evidence: Evidence) -> list[str]:
         )
     found += [
         f"{name} used all its epochs without reaching its levels. Raise its epochs or its lr."
-        for name, run in params.runs.items()
-        if run.objective == "level"
-        and (history := evidence.histories.get(name))
-        and mean_gap([s for s in history if s["epoch"] == history[-1]["epoch"]])
-        >= run.tolerance
-        > 0
+        for name in params.runs
+        if fell_short(evidence, name)
     ]
     by_scorer = {params.selectors[name].scorer: votes for name, votes in evidence.votes.items()}
     for scorer, votes in by_scorer.items():
@@ -91,6 +87,13 @@ def caveats(evidence: Evidence) -> list[str]:
                 f"{scorer} match nothing in their text. Each counts as a vote for no token."
             )
     return found
+
+
+def fell_short(evidence: Evidence, name: str) -> bool:
+    run, history = evidence.params.runs[name], evidence.histories.get(name)
+    if run.objective != "level" or not history or not run.tolerance:
+        return False
+    return mean_gap([s for s in history if s["epoch"] == history[-1]["epoch"]]) >= run.tolerance
 
 
 def _left_out(evidence: Evidence) -> list[str]:

@@ -143,7 +143,7 @@ def pairs(params: Params, weighting: str) -> list[tuple[str, str]]:
 
     def method(name: str) -> object:
         run = params.runs[name]
-        settings = run.model_dump(exclude={"selector", "lr", "retain_weight"})
+        settings = run.model_dump(exclude={"selector", "lr", "retain_weight", "seeds"})
         return params.selectors[run.selector].scorer, settings
 
     voted = {

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from unspan.core.examples import FileRecord
-from unspan.core.tokens import covered
+from unspan.core.tokens import SELECTED_FROM, covered
 from unspan.core.words import find_terms
 from unspan.metrics.own import Change
 from unspan.project import paths
 from unspan.report.evidence import Evidence
-from unspan.report.notes import wrecked
+from unspan.report.notes import fell_short, wrecked
 
 NAMED = 5
 CANNOT_PROVE = (
@@ -88,7 +88,7 @@ def _advice(
         )
     if harmed and run.retain == "none":
         return f"Protect the retain rows: {set_('retain', 'nll')}."
-    if len(leaks) > len(harmed) and run.objective == "level":
+    if len(leaks) > len(harmed) and run.objective == "level" and not fell_short(evidence, name):
         return f"Forget more deeply: {set_('depth', 1.5 * run.depth)}."
     if len(leaks) > len(harmed):
         return f"Unlearn for longer: {set_('epochs', 2 * run.epochs)}."
@@ -110,6 +110,6 @@ def _missed_by_mask(evidence: Evidence, selector: str, leaks: Sequence[FileRecor
         text, mask = texts[record.example_id], masks[record.example_id]
         main = [at for key, at in find_terms(text) if key == record.key_words[0]]
         hits = zip(covered(mask.ranges, main), mask.values, strict=True)
-        if main and not any(inside and weight for inside, weight in hits):
+        if main and not any(inside and weight >= SELECTED_FROM for inside, weight in hits):
             missed.append(f"{text[slice(*main[0])]} in {record.example_id}")
     return missed

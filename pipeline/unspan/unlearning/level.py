@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.stats import rankdata
@@ -11,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 from transformers import PreTrainedModel
 
-from unspan.core.tokens import Encoded
+from unspan.core.tokens import SELECTED_FROM, Encoded
 from unspan.models.batches import send
 from unspan.models.forward import autocast, label_losses, odds_against, per_token
 from unspan.training.terms import Prediction, Term
@@ -19,6 +18,7 @@ from unspan.unlearning.settings import RunSettings
 from unspan.unlearning.unseen import unseen_losses
 
 LOWEST_LOSS = 0.02  # the log-odds of a loss near 0 would have no floor
+LEAST_SHARE = 0.25  # of a text's term that its selected tokens make up
 DOUBT = 0.1  # how far off a token's rank may be, as a share of its text
 
 
@@ -39,6 +39,7 @@ def level_term(
         goal_odds(levels(mask, unseen), losses.numpy())
         for mask, losses in zip(masks, before, strict=True)
     ]
+    weights = list(map(emphasis, masks))
 
     def term(indices: list[int]) -> Term:
         chosen = [index for index in indices if any(masks[index])]
@@ -46,8 +47,12 @@ def level_term(
 
         def loss(seen: Prediction) -> Tensor:
             now = odds_against(seen.log_probs[seen.site_of], seen.labels)
-            goal = torch.cat([send(goals[chosen[place]], now.device) for place in seen.texts])
-            return smooth_l1_loss(now, goal.to(now.dtype), reduction="sum") / count
+            goal, weight = (
+                send(np.concatenate([rows[chosen[place]] for place in seen.texts]), now.device)
+                for rows in (goals, weights)
+            )
+            gaps = smooth_l1_loss(now, goal.to(now.dtype), reduction="none")
+            return (weight.to(now.dtype) * gaps).sum() / count
 
         return Term("forget", [forget[index] for index in chosen], loss)
 
@@ -69,6 +74,14 @@ def levels(weights: Sequence[float], unseen: NDArray[np.float64]) -> NDArray[np.
     shares, sums = np.linspace(0, 1, len(unseen) + 1), np.cumsum([0, *unseen]) / len(unseen)
     dealt = np.interp(end, shares, sums) - np.interp(start, shares, sums)
     return np.asarray(dealt / (end - start), np.float64)
+
+
+def emphasis(weights: Sequence[float]) -> NDArray[np.float64]:
+    """Each token's weight in the term. A run must not arrive while a short span lags behind."""
+    selected = np.array(weights) >= SELECTED_FROM
+    if not 0 < (share := float(selected.mean())) < LEAST_SHARE:
+        return np.ones(len(weights))
+    return np.where(selected, LEAST_SHARE / share, (1 - LEAST_SHARE) / (1 - share))
 
 
 def goal_odds(level: NDArray[np.float64], before: NDArray[np.floating]) -> NDArray[np.float64]:
