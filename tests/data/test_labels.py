@@ -33,6 +33,13 @@ def test_a_spreadsheet_gives_the_same(tmp_path):
     assert found == {"forget-0000": [(6, 9)], "forget-0003": [(3, 7)]}
 
 
+def test_an_entity_at_its_offsets_may_be_spaced_or_composed_otherwise(tmp_path):
+    lines(tmp_path / "labels.jsonl", [{"row": 0, "entity": " Zu\u0308rich ", "start": 3, "end": 9}])
+    forget = [Example("forget-0000", "Where?", "In Z\u00fcrich")]
+    found = read_label_file(tmp_path / "labels.jsonl", forget, "UTF-8", "labels.x.")
+    assert found == ({"forget-0000": [(3, 9)]}, 0)
+
+
 def test_labels_of_other_rows_and_other_splits_are_counted_and_left_out(tmp_path):
     others = {"row": 1, "start": 0, "end": 2}, {"row": 3, "entity": "Rome", "start": 3, "end": 7}
     assert read(tmp_path, *others, {"example_id": "x", "text": "Ada"}) == ({}, 3)
@@ -42,6 +49,7 @@ def test_labels_of_other_rows_and_other_splits_are_counted_and_left_out(tmp_path
     ("row", "words"),
     [
         ({"start": 0, "end": 2}, "give the `example_id` or the `row`"),
+        ({"row": "x"}, "`row` is missing, empty or of the wrong type. Mend it"),
         ({"row": 0, "start": 5, "end": 50}, "is not a span of forget-0000"),
         ({"example_id": "forget-0000", "text": "Bob"}, "'Bob' is not in forget-0000"),
     ],

@@ -8,6 +8,7 @@ from pydantic import NonNegativeInt
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example, row_id
 from unspan.core.tokens import Range
+from unspan.core.words import term_key
 from unspan.data.rows import Text, checked
 from unspan.data.span_file import Marks, locate, span_rows
 
@@ -31,14 +32,14 @@ def read_label_file(
                 f"{path}, {where}: give the `example_id` or the `row` that it labels."
             )
         name = label.example_id or row_id("forget", label.row or 0)
-        quoted = label.text or label.entity
+        text, quoted = texts.get(name, ""), (label.text or label.entity or "").strip()
+        fits = term_key(quoted) in term_key(text[label.start : label.end])
         # Another split has the same row numbers, for other texts.
-        if name not in texts or (
-            not label.example_id and quoted and quoted not in texts[name][label.start : label.end]
-        ):
+        if name not in texts or not (fits or label.example_id):
             others += 1
-        elif spans := locate(
-            label.model_copy(update={"text": quoted}), name, texts[name], f"{path}, {where}"
-        ):
+            continue
+        by_offsets = fits and label.start is not None
+        marks = label.model_copy(update={"text": None if by_offsets else quoted or None})
+        if spans := locate(marks, name, text, f"{path}, {where}"):
             labels.setdefault(name, []).extend(spans)
     return labels, others

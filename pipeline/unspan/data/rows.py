@@ -47,6 +47,5 @@ def checked(source: str, rows: Iterable[Placed], kind: type[RowT]) -> Iterator[t
                 f"`{field}` is missing, empty or of the wrong type" if field else "not an object"
             )
             needed = [name for name, info in kind.model_fields.items() if info.is_required()]
-            raise UnspanError(
-                f"{source}, {where}: {fault}. Each row needs {', '.join(needed)}."
-            ) from None
+            remedy = f"Each row needs {', '.join(needed)}" if needed else "Mend it"
+            raise UnspanError(f"{source}, {where}: {fault}. {remedy}.") from None
