@@ -3,7 +3,6 @@
 import importlib
 import json
 import os
-import shutil
 import sys
 from pathlib import Path
 
@@ -19,19 +18,18 @@ def run_stage(stage):
 
 
 def rerun_shared_stages(variants):
-    """From the project's own inputs each time. Outputs go to VARIANT/STAGE/."""
+    """From the project's own inputs each time. Outputs go to VARIANT/artifacts/."""
     for variant, (scripts, variables) in variants.items():
         os.environ |= variables
         for stage in (s for s in list_stages(Path()) if s.script in scripts):
             if processes.is_first():
-                kept = [path.rename(f"kept-{path.name}") for path in stage.outputs]
+                kept = [path.rename(path.with_name(f"kept-{path.name}")) for path in stage.outputs]
             processes.gather(None)
             run_stage(stage)
             processes.gather(None)
             if processes.is_first():
-                (folder := Path(variant) / str(stage)).mkdir(parents=True)
                 for path, original in zip(stage.outputs, kept, strict=True):
-                    shutil.move(path, folder)
+                    os.renames(path, variant / path)
                     original.rename(path)
             processes.gather(None)
 

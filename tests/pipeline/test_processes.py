@@ -20,10 +20,9 @@ from unspan.storage.examples import read_examples
 from unspan.storage.history import read_history
 
 SHARED = ["model", "gradients", "factors", "scores", "sample", "select", "unlearn", "evaluate"]
-SHARED.append("audit")
 VARIANTS = {
     # Micro-batches so small that the processes have different numbers of them.
-    "copies": (SHARED, {"UNSPAN_MICRO_BATCH_TOKENS": "50"}),
+    "copies": ([*SHARED, "audit"], {"UNSPAN_MICRO_BATCH_TOKENS": "50"}),
     "shards": (
         ["model", "gradients", "factors", "unlearn"],
         {"UNSPAN_MEMORY_GB": "0.001", "UNSPAN_SNAPSHOT_SECONDS": "0"},
@@ -79,8 +78,8 @@ def test_two_processes_give_the_artifacts_of_one_in_every_stage(alone):
     for variant, (scripts, _) in VARIANTS.items():
         for stage in (stage for stage in stages if stage.script in scripts):
             for path in stage.outputs:
-                shared = project.root / variant / str(stage) / path.name
-                errors[variant, str(stage), path.name] = difference(shared, path, start_of(stage))
+                shared = project.root / variant / path.relative_to(project.root)
+                errors[shared] = difference(shared, path, start_of(stage))
                 if start_of(stage):
                     steps = [pytest.approx(s, rel=1e-3, abs=1e-6) for s in read_history(path)]
                     assert read_history(shared) == steps

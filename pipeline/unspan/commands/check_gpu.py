@@ -120,7 +120,7 @@ def _rerun(stage: Stage, changes: Mapping[str, Any], **variables: str) -> float:
     params = stage.root / paths.PARAMS
     original = params.read_text()
     _write_params(stage.root, Draft(params), changes)
-    kept = [path.rename(stage.root / f"kept-{path.name}") for path in stage.outputs]
+    kept = [path.rename(path.with_name(f"kept-{path.name}")) for path in stage.outputs]
     stage.run(**variables)
     start = {"model": stage.root / "base", "unlearn": stage.root / paths.TARGET}.get(stage.script)
     error = max(difference(*pair, start) for pair in zip(stage.outputs, kept, strict=True))
