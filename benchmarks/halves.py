@@ -6,7 +6,7 @@ Run it in a TOFU project whose report is built: python -m benchmarks.halves
 from collections.abc import Collection, Iterator
 
 from stages.report import gather
-from unspan.metrics.masks import score_figures
+from unspan.metrics.masks import position_scores, score_figures
 from unspan.metrics.summary import Log, summarize
 from unspan.project import paths
 from unspan.project.params import load_params
@@ -22,10 +22,11 @@ def figures(evidence: Evidence, ids: Collection[str]) -> Iterator[str]:
         logs = (evidence.logs[name], *evidence.repeats.get(name, ()))
         by_seed = (summarize(within(log), retrained)["forget_ks"] for log in logs)
         yield f"{name}: KS {', '.join(f'{ks:.3f}' for ks in by_seed)}"
+    control = {"position": position_scores(next(iter(evidence.scores.values()), ()))}
     for source, labels in evidence.labels.items():
-        for name, scores in evidence.scores.items():
+        for name, scores in {**evidence.scores, **control}.items():
             if found := score_figures([row for row in scores if row.example_id in ids], labels):
-                yield f"scorer@{name}: AUC {found['auc']:.3f} against {source}"
+                yield f"{name}: AUC {found['auc']:.3f} against {source}"
 
 
 if __name__ == "__main__":
