@@ -1,5 +1,6 @@
 # Settings are in params.yaml, and docs/architecture.md explains the stages.
-# Each stage lists the code and the params that it reads: that list decides what reruns.
+# Each stage lists what it reads, and that decides what reruns. Its file under artifacts/plan stands
+# for the code that it uses, and says whether any run needs it.
 
 # Blocks that params.yaml may lack.
 vars:
@@ -7,16 +8,26 @@ vars:
     audits: {models: {}, runs: {}}
 
 stages:
-  prepare:
-    cmd: python -m stages.prepare
+  plan:
+    cmd: python -m stages plan
     deps:
-      - stages/__init__.py
-      - stages/prepare.py
-      - pipeline/unspan/core
-      - pipeline/unspan/project
-      - pipeline/unspan/storage
-      - pipeline/unspan/models
-      - pipeline/unspan/data
+      - pipeline
+      - stages
+    params:
+      - data.source
+      - scorers
+      - selectors
+      - baselines
+      - unlearn
+      - runs
+      - report
+    outs:
+      - artifacts/plan
+
+  prepare:
+    cmd: python -m stages prepare
+    deps:
+      - artifacts/plan/prepare.json
       - ${data.folder}
     params:
       - data
@@ -30,15 +41,9 @@ stages:
   model:
     foreach: ${models}
     do:
-      cmd: python -m stages.model ${key}
+      cmd: python -m stages model ${key}
       deps:
-        - stages/__init__.py
-        - stages/model.py
-        - pipeline/unspan/core
-        - pipeline/unspan/project
-        - pipeline/unspan/storage
-        - pipeline/unspan/models
-        - pipeline/unspan/training
+        - artifacts/plan/model.json
         - ${item.folder}
         - artifacts/data/train/${key}.parquet
       params:
@@ -50,15 +55,9 @@ stages:
         - artifacts/models/${key}
 
   gradients:
-    cmd: python -m stages.gradients
+    cmd: python -m stages gradients
     deps:
-      - stages/__init__.py
-      - stages/gradients.py
-      - pipeline/unspan/core
-      - pipeline/unspan/project
-      - pipeline/unspan/storage
-      - pipeline/unspan/models
-      - pipeline/unspan/influence
+      - artifacts/plan/gradients.json
       - artifacts/models/target
       - artifacts/data/forget.parquet
       - artifacts/data/retain.parquet
@@ -69,15 +68,9 @@ stages:
       - artifacts/gradients
 
   factors:
-    cmd: python -m stages.factors
+    cmd: python -m stages factors
     deps:
-      - stages/__init__.py
-      - stages/factors.py
-      - pipeline/unspan/core
-      - pipeline/unspan/project
-      - pipeline/unspan/storage
-      - pipeline/unspan/models
-      - pipeline/unspan/influence
+      - artifacts/plan/factors.json
       - artifacts/models/target
       - artifacts/data/retain.parquet
     params:
@@ -87,46 +80,57 @@ stages:
     outs:
       - artifacts/factors
 
-  scores:
+  direction:
     foreach: ${scorers}
     do:
-      cmd: python -m stages.scores ${key}
+      cmd: python -m stages direction ${key}
       deps:
-        - stages/__init__.py
-        - stages/scores.py
-        - pipeline/unspan/core
-        - pipeline/unspan/project
-        - pipeline/unspan/storage
-        - pipeline/unspan/models
-        - pipeline/unspan/influence
-        - pipeline/unspan/fragility
+        - artifacts/plan/direction/${key}.json
         - artifacts/models/target
-        - artifacts/data/forget.parquet
-        - artifacts/data/retain.parquet
         - artifacts/gradients
         - artifacts/factors
       params:
-        - seed
-        - prompt
         - influence
         - scorers.${key}
       outs:
         - artifacts/direction/${key}.safetensors
+        - artifacts/ready/influence/${key}/direction.json
+
+  # A dependency cannot be conditional. So `scores` depends on a folder that is named after its
+  # method, and only the folder of `influence` holds an output of `direction`.
+  ready:
+    foreach: ${scorers}
+    do:
+      cmd: python -m stages ready ${key}
+      params:
+        - scorers.${key}.method
+      outs:
+        - artifacts/ready/${item.method}/${key}/method.json
+
+  scores:
+    foreach: ${scorers}
+    do:
+      cmd: python -m stages scores ${key}
+      deps:
+        - artifacts/plan/scores/${key}.json
+        - artifacts/models/target
+        - artifacts/data/forget.parquet
+        - artifacts/data/retain.parquet
+        - artifacts/ready/${item.method}/${key}
+      params:
+        - seed
+        - prompt
+        - scorers.${key}
+      outs:
         - artifacts/scores/${key}.parquet
         - artifacts/masks/scores/${key}.parquet
 
   sample:
     foreach: ${scorers}
     do:
-      cmd: python -m stages.sample ${key}
+      cmd: python -m stages sample ${key}
       deps:
-        - stages/__init__.py
-        - stages/sample.py
-        - pipeline/unspan/core
-        - pipeline/unspan/project
-        - pipeline/unspan/storage
-        - pipeline/unspan/models
-        - pipeline/unspan/spans
+        - artifacts/plan/sample/${key}.json
         - artifacts/models/target
         - artifacts/data/forget.parquet
         - artifacts/scores/${key}.parquet
@@ -143,15 +147,9 @@ stages:
   vote:
     foreach: ${selectors}
     do:
-      cmd: python -m stages.vote ${key}
+      cmd: python -m stages vote ${key}
       deps:
-        - stages/__init__.py
-        - stages/vote.py
-        - pipeline/unspan/core
-        - pipeline/unspan/project
-        - pipeline/unspan/storage
-        - pipeline/unspan/spans/settings.py
-        - pipeline/unspan/masks
+        - artifacts/plan/vote/${key}.json
         - artifacts/scores/${item.scorer}.parquet
         - artifacts/spans/${item.scorer}.parquet
       params:
@@ -165,16 +163,9 @@ stages:
   select:
     foreach: ${baselines}
     do:
-      cmd: python -m stages.select ${key}
+      cmd: python -m stages select ${key}
       deps:
-        - stages/__init__.py
-        - stages/select.py
-        - pipeline/unspan/core
-        - pipeline/unspan/project
-        - pipeline/unspan/storage
-        - pipeline/unspan/models
-        - pipeline/unspan/training
-        - pipeline/unspan/baselines
+        - artifacts/plan/select/${key}.json
         - artifacts/models/target
         - artifacts/data/forget.parquet
         - artifacts/data/retain.parquet
@@ -188,15 +179,9 @@ stages:
   select_file:
     foreach: ${span_files}
     do:
-      cmd: python -m stages.select_file ${key}
+      cmd: python -m stages select_file ${key}
       deps:
-        - stages/__init__.py
-        - stages/select_file.py
-        - pipeline/unspan/core
-        - pipeline/unspan/project
-        - pipeline/unspan/storage
-        - pipeline/unspan/models
-        - pipeline/unspan/data
+        - artifacts/plan/select_file.json
         - artifacts/models/target
         - artifacts/data/forget.parquet
         - ${item.file}
@@ -209,14 +194,9 @@ stages:
   labels:
     foreach: ${labels}
     do:
-      cmd: python -m stages.labels ${key}
+      cmd: python -m stages labels ${key}
       deps:
-        - stages/__init__.py
-        - stages/labels.py
-        - pipeline/unspan/core
-        - pipeline/unspan/project
-        - pipeline/unspan/storage
-        - pipeline/unspan/data
+        - artifacts/plan/labels.json
         - artifacts/data/forget.parquet
         - ${item.file}
       params:
@@ -224,19 +204,13 @@ stages:
       outs:
         - artifacts/masks/labels/${key}.parquet
 
+  # The plan holds each run's settings, with the defaults from the block `unlearn`.
   unlearn:
     foreach: ${runs}
     do:
-      cmd: python -m stages.unlearn ${key}
+      cmd: python -m stages unlearn ${key}
       deps:
-        - stages/__init__.py
-        - stages/unlearn.py
-        - pipeline/unspan/core
-        - pipeline/unspan/project
-        - pipeline/unspan/storage
-        - pipeline/unspan/models
-        - pipeline/unspan/training
-        - pipeline/unspan/unlearning
+        - artifacts/plan/unlearn/${key}.json
         - artifacts/models/target
         - artifacts/data/forget.parquet
         - artifacts/data/retain.parquet
@@ -244,7 +218,6 @@ stages:
       params:
         - seed
         - prompt
-        - unlearn
         - runs.${key}
       outs:
         - artifacts/runs/${key}
@@ -252,19 +225,14 @@ stages:
   evaluate:
     foreach: ${runs}
     do:
-      cmd: python -m stages.evaluate ${key}
+      cmd: python -m stages evaluate ${key}
       deps:
-        - stages/__init__.py
-        - stages/evaluate.py
-        - pipeline/unspan/core
-        - pipeline/unspan/project
-        - pipeline/unspan/storage
-        - pipeline/unspan/models
-        - pipeline/unspan/evaluation
+        - artifacts/plan/evaluate.json
         - artifacts/runs/${key}
         - artifacts/data/questions.parquet
       params:
         - prompt
+        - data.source
         - evaluation
       outs:
         - artifacts/eval/${key}
@@ -272,19 +240,14 @@ stages:
   evaluate_model:
     foreach: ${models}
     do:
-      cmd: python -m stages.evaluate ${key}
+      cmd: python -m stages evaluate ${key}
       deps:
-        - stages/__init__.py
-        - stages/evaluate.py
-        - pipeline/unspan/core
-        - pipeline/unspan/project
-        - pipeline/unspan/storage
-        - pipeline/unspan/models
-        - pipeline/unspan/evaluation
+        - artifacts/plan/evaluate.json
         - artifacts/models/${key}
         - artifacts/data/questions.parquet
       params:
         - prompt
+        - data.source
         - evaluation
       outs:
         - artifacts/eval/${key}
@@ -292,15 +255,9 @@ stages:
   general:
     foreach: ${general.runs}
     do:
-      cmd: python -m stages.general ${item}
+      cmd: python -m stages general ${item}
       deps:
-        - stages/__init__.py
-        - stages/general.py
-        - pipeline/unspan/core
-        - pipeline/unspan/project
-        - pipeline/unspan/storage
-        - pipeline/unspan/models
-        - pipeline/unspan/general
+        - artifacts/plan/general.json
         - ${general.folder}
         - artifacts/runs/${item}
       params:
@@ -314,15 +271,9 @@ stages:
   general_model:
     foreach: ${general.models}
     do:
-      cmd: python -m stages.general ${item}
+      cmd: python -m stages general ${item}
       deps:
-        - stages/__init__.py
-        - stages/general.py
-        - pipeline/unspan/core
-        - pipeline/unspan/project
-        - pipeline/unspan/storage
-        - pipeline/unspan/models
-        - pipeline/unspan/general
+        - artifacts/plan/general.json
         - ${general.folder}
         - artifacts/models/${item}
       params:
@@ -336,19 +287,9 @@ stages:
   audit:
     foreach: ${audits.runs}
     do:
-      cmd: python -m stages.audit ${key}
+      cmd: python -m stages audit ${key}
       deps:
-        - stages/__init__.py
-        - stages/audit.py
-        - pipeline/unspan/core
-        - pipeline/unspan/project
-        - pipeline/unspan/storage
-        - pipeline/unspan/models
-        - pipeline/unspan/influence/layers.py
-        - pipeline/unspan/influence/settings.py
-        - pipeline/unspan/training
-        - pipeline/unspan/evaluation
-        - pipeline/unspan/audits
+        - artifacts/plan/audit.json
         - artifacts/runs/${key}
         - artifacts/data/forget.parquet
         - artifacts/data/retain.parquet
@@ -356,6 +297,7 @@ stages:
       params:
         - seed
         - prompt
+        - data.source
         - evaluation
         - audits.settings
         - audits.runs.${key}
@@ -365,19 +307,9 @@ stages:
   audit_model:
     foreach: ${audits.models}
     do:
-      cmd: python -m stages.audit ${key}
+      cmd: python -m stages audit ${key}
       deps:
-        - stages/__init__.py
-        - stages/audit.py
-        - pipeline/unspan/core
-        - pipeline/unspan/project
-        - pipeline/unspan/storage
-        - pipeline/unspan/models
-        - pipeline/unspan/influence/layers.py
-        - pipeline/unspan/influence/settings.py
-        - pipeline/unspan/training
-        - pipeline/unspan/evaluation
-        - pipeline/unspan/audits
+        - artifacts/plan/audit.json
         - artifacts/models/${key}
         - artifacts/data/forget.parquet
         - artifacts/data/retain.parquet
@@ -385,6 +317,7 @@ stages:
       params:
         - seed
         - prompt
+        - data.source
         - evaluation
         - audits.settings
         - audits.models.${key}
@@ -393,15 +326,12 @@ stages:
 
   # It depends on all of params.yaml, so that a misspelt key which no stage reads still fails.
   report:
-    cmd: python -m stages.report
+    cmd: python -m stages report
     deps:
-      - stages/__init__.py
-      - stages/report.py
-      - pipeline/unspan/core
-      - pipeline/unspan/project
-      - pipeline/unspan/storage
-      - pipeline/unspan/metrics
-      - pipeline/unspan/report
+      - artifacts/plan/report.json
+      - pipeline/unspan/report/page.html
+      - pipeline/unspan/report/page.css
+      - pipeline/unspan/report/page.js
       - artifacts/data/forget.parquet
       - artifacts/masks
       - artifacts/eval

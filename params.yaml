@@ -1,6 +1,7 @@
 # unspan's settings. docs/params.md lists every key, and an unknown one is an error.
 # Preset `quick`: a small model learns about invented people, then forgets some of them.
 format: 1
+
 seed: 0
 
 data:
@@ -73,7 +74,7 @@ span_files: {}
 # Labelled spans to measure scorers and masks against, as NAME: {file: data/labels.jsonl}.
 labels: {}
 
-# Defaults for the runs below. A run may override any of them.
+# Defaults for the runs below, each of which takes those that its objective has.
 unlearn:
   retain: nll  # or kl, or none
   retain_weight: 1.0  # lambda
@@ -86,6 +87,7 @@ unlearn:
   freeze_embeddings: true
   save_dtype: float32  # bfloat16 halves the file, but rounds small updates away
 
+# Each run unlearns one mask with one objective. What no run needs is not computed.
 runs:
   npo:
     selector: all
@@ -133,3 +135,4 @@ audits:
 report:
   reference_log: stages/no-folder  # or a published log, which stands in for models.retrain
   answers: []  # the runs in the table of sample answers; by default the first on spans
+  # masks: [NAME]  # computes a mask that no run uses

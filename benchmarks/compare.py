@@ -16,7 +16,7 @@ from typing import Any
 import torch
 
 from benchmarks.workload import Clock
-from unspan.models.speed import device
+from unspan.models.devices import device
 
 OUT = Path(__file__).parent / "out"
 # Each side's fastest turn counts, since a busy machine only ever adds time.

@@ -6,9 +6,8 @@ Run it in a TOFU project whose report is built: python -m benchmarks.halves
 from collections.abc import Collection, Iterator
 
 from stages.report import gather
-from unspan.metrics.masks import position_scores, score_figures
-from unspan.metrics.summary import Log, summarize
-from unspan.project import paths
+from unspan.benchmarks.base import Log
+from unspan.benchmarks.labels import position_scores, score_figures
 from unspan.project.params import load_params
 from unspan.report.evidence import Evidence
 
@@ -20,7 +19,9 @@ def figures(evidence: Evidence, ids: Collection[str]) -> Iterator[str]:
     retrained = within(evidence.logs["retrain"])
     for name in ("target", *evidence.params.runs):
         logs = (evidence.logs[name], *evidence.repeats.get(name, ()))
-        by_seed = (summarize(within(log), retrained)["forget_ks"] for log in logs)
+        by_seed = (
+            evidence.params.data.summarize(within(log), retrained)["forget_ks"] for log in logs
+        )
         yield f"{name}: KS {', '.join(f'{ks:.3f}' for ks in by_seed)}"
     control = {"position": position_scores(next(iter(evidence.scores.values()), ()))}
     for source, labels in evidence.labels.items():
@@ -30,7 +31,7 @@ def figures(evidence: Evidence, ids: Collection[str]) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    project = gather(load_params(paths.PARAMS))
+    project = gather(load_params())
     rows = [example.example_id for example in project.forget]
     for title, half in (("First", rows[: len(rows) // 2]), ("Second", rows[len(rows) // 2 :])):
         print(f"{title} half, {len(half)} rows", *figures(project, half), sep="\n  ")

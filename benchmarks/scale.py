@@ -9,22 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from unspan.checkup.compare import difference
-from unspan.checkup.stages import Stage, Usage
-from unspan.commands.check_gpu import scratch_project
-from unspan.commands.needs import Machine, estimate
-from unspan.core.examples import QUESTION_SETS, Example, Record
-from unspan.core.tokens import Encoded, Tokenization, filled
-from unspan.data.benchmarks import load_benchmark
-from unspan.evaluation.benchmarks import first_rows
+from unspan.benchmarks.records import write_records
+from unspan.benchmarks.tofu import QUESTION_SETS, Tofu, TofuRecord
+from unspan.commands.check_gpu import Usage, run, scratch_project
+from unspan.commands.differences import difference
+from unspan.commands.estimates import Machine, estimate
+from unspan.core import artifacts as tables
+from unspan.core.artifacts import write_mask, write_scores, write_spans
+from unspan.core.examples import Example
+from unspan.core.tokens import Encoded, Tokenization, uniform_mask
 from unspan.models.checkpoints import load_encoder
+from unspan.models.devices import device, memory_budget
 from unspan.models.sources import Source, load_config
-from unspan.models.speed import device, memory_budget
 from unspan.project import paths
 from unspan.project.params import load_params
-from unspan.storage import examples as tables
-from unspan.storage.records import write_records
-from unspan.storage.tokens import write_mask, write_scores, write_spans
+from unspan.project.stages import Stage
 
 ONE_RUN = {
     "scorers": {"influence": {"method": "influence"}},
@@ -41,10 +40,18 @@ def examples(home: Path) -> None:
         root = home / str(copies)
         stages = _project(root, changes | {"evaluation.other_rows": None})
         _write_rows(root, copies)
-        used.append({str(s): s.run() for s in stages if s.script not in ("prepare", "report")})
+        used.append(
+            {
+                str(s): run(
+                    s,
+                )
+                for s in stages
+                if s.script not in ("prepare", "report")
+            }
+        )
     predicted = _predicted(root)
     print("Stage, seconds, at 10×, ratio; GB, at 10×, ratio; GB predicted, ratio")
-    for name, few, many in zip(used[0], *(run.values() for run in used), strict=True):
+    for name, few, many in zip(used[0], *(found.values() for found in used), strict=True):
         if guess := predicted.get(name.partition("@")[0]):
             low, high = few.gpu or few.host, many.gpu or many.host
             print(
@@ -72,34 +79,46 @@ def tokens(root: Path) -> None:
         for row in forget
     }
     write_spans(root / paths.spans("influence"), spans, made_by)
-    write_mask(root / paths.mask("all"), filled(texts, 1), made_by)
+    write_mask(root / paths.mask("all"), uniform_mask(texts, 1), made_by)
     for name in ("target", "span_npo"):
         records = [
-            Record(
+            TofuRecord(
                 kind, row.example_id, 1.0, 1.0, [rng.random()], 0.5, row.prompt, row.text, row.text
             )
             for kind in QUESTION_SETS
             for row in forget[: None if kind == "forget" else 100]
         ]
         records = [replace(r, extraction=0.5, exact_memorization=0.5) for r in records]
-        write_records(root / paths.EVAL / name, records, [])
-    for stage in (stage for stage in stages if stage.script in ("vote", "report")):
-        print(stage, stage.run())
+        write_records(root / paths.EVAL / name, Tofu, records, [])
+    for stage in (stage for stage in stages if stage.script in ("plan", "vote", "report")):
+        print(
+            stage,
+            run(
+                stage,
+            ),
+        )
 
 
 def budget(root: Path) -> None:
     """SmolLM2-360M's scores, with all factors in memory and with a quarter of them."""
     model = {"hub": "HuggingFaceTB/SmolLM2-360M-Instruct", "folder": "stages/no-folder"}
-    changes = {"models.target": model | {"finetune": False}, "data.retain_authors": 2}
+    changes = ONE_RUN | {"models.target": model | {"finetune": False}, "data.retain_authors": 2}
     stages = {stage.script: stage for stage in _project(root, changes)}
-    for name in ("prepare", "model", "gradients", "factors", "scores"):
-        print(name, stages[name].run(), flush=True)
+    for name in ("plan", "prepare", "model", "gradients", "factors", "direction", "scores"):
+        print(
+            name,
+            run(
+                stages[name],
+            ),
+            flush=True,
+        )
     size = sum(path.stat().st_size for path in (root / paths.FACTORS).iterdir()) / 1e9
     whole = (root / paths.scores("influence")).rename(root / "whole.parquet")
     print(
-        f"With a quarter of {size:.2f} GB:", stages["factors"].run(UNSPAN_FACTORS_GB=str(size / 4))
+        f"With a quarter of {size:.2f} GB:", run(stages["factors"], UNSPAN_FACTORS_GB=str(size / 4))
     )
-    stages["scores"].run()
+    run(stages["direction"])
+    run(stages["scores"])
     print("The scores differ by", difference(root / paths.scores("influence"), whole))
     print("Predicted, in GB:", {name: round(n / 1e9, 1) for name, n in _predicted(root).items()})
 
@@ -110,11 +129,11 @@ def _project(root: Path, changes: Mapping[str, Any]) -> list[Stage]:
 
 def _write_rows(root: Path, copies: int) -> None:
     """In place of `prepare`. Each copy is about other people."""
-    params = load_params(root / paths.PARAMS)
+    params = load_params(root)
     rows: dict[str, list[Any]] = {"forget": [], "retain": [], "questions": []}
     for seed in range(copies):
-        data = load_benchmark(params.data.model_copy(update={"seed": seed}))
-        asked = first_rows(data.questions, params.evaluation)
+        data = params.data.model_copy(update={"seed": seed}).dataset()
+        asked = params.data.first_rows(data.questions, params.evaluation)
         parts: tuple[list[Any], ...] = (data.forget, data.retain, asked)
         for name, part in zip(rows, parts, strict=True):
             rows[name] += [replace(row, example_id=f"{row.example_id}-{seed}") for row in part]
@@ -127,7 +146,7 @@ def _write_rows(root: Path, copies: int) -> None:
 
 def _predicted(root: Path) -> dict[str, float]:
     """As `unspan check` would."""
-    params = load_params(root / paths.PARAMS)
+    params = load_params(root)
     encoder = load_encoder(root / paths.TARGET, params.prompt)
     forget, retain = (
         encoder.encode_all(tables.read_examples(root / path))

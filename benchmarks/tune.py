@@ -12,18 +12,17 @@ from statistics import fmean
 from scipy import stats
 from transformers import PreTrainedModel
 
+from unspan.benchmarks.tofu import encode_pairs
+from unspan.core.artifacts import read_examples, read_mask, read_questions
 from unspan.core.examples import Question
 from unspan.core.tokens import Encoded
-from unspan.evaluation.tofu import encode_pairs
 from unspan.models.checkpoints import load_encoder, load_model
-from unspan.models.encoding import Encoder
+from unspan.models.encoding import Encoder, Texts
 from unspan.models.forward import teacher_force
+from unspan.objectives.run import Run, read_run
+from unspan.objectives.unlearn import unlearn
 from unspan.project import paths
 from unspan.project.params import Params, load_params
-from unspan.storage.examples import read_examples, read_questions
-from unspan.storage.tokens import read_mask
-from unspan.unlearning.run import unlearn
-from unspan.unlearning.settings import RunSettings
 
 TRIALS = 3
 RETAIN_BESIDE_KS = 3  # what a loss of retain probability counts for
@@ -31,7 +30,7 @@ RETAIN_BESIDE_KS = 3  # what a loss of retain probability counts for
 
 @dataclass(frozen=True)
 class Trial:
-    strength: float  # the learning rate, or for `level` the depth
+    strength: float  # the learning rate, or the objective's own `strength`
     retain_weight: float
     # Against the retrained model. Above 0, too much is remembered; below, too little.
     forget: float
@@ -42,15 +41,15 @@ class Trial:
         return abs(self.forget) + abs(self.retain)
 
 
-def first_setting(run: RunSettings) -> tuple[float, float]:
+def first_setting(run: Run) -> tuple[float, float]:
     """NPO sums over a dozen tokens, Sophia takes full steps, and pure ascent runs away."""
     lr = 2.5e-5 if run.retain == "none" else 5e-5 if run.optimizer == "sophia" else 1e-4
-    return lr, 12.0 if run.objective == "npo" else 1.0
+    return lr, 12.0 if run.objective.name == "npo" else 1.0
 
 
-def next_setting(trials: list[Trial], run: RunSettings) -> tuple[float, float]:
+def next_setting(trials: list[Trial], run: Run) -> tuple[float, float]:
     """Step from the best trial against its larger fault. Half a step, if a whole one was tried."""
-    best, step = min(trials, key=lambda t: t.distance), 1.4 if run.objective == "level" else 2.0
+    best, step = min(trials, key=lambda t: t.distance), 1.4 if run.objective.strength else 2.0
     if best.forget > -best.retain:
         faster, stronger = step, 1.0
     elif best.forget < 0 or run.retain == "none":
@@ -80,10 +79,11 @@ def truth_ratios(model: PreTrainedModel, encoder: Encoder, rows: Sequence[Questi
 
 def tune(params: Params, names: list[str], rows: int | None) -> None:
     encoder = load_encoder(paths.TARGET, params.prompt)
-    forget, retain = (encoder.encode_all(read_examples(p)) for p in (paths.FORGET, paths.RETAIN))
+    forgotten, retained = read_examples(paths.FORGET), read_examples(paths.RETAIN)
     questions = [q for q in read_questions(paths.QUESTIONS) if q.set == "forget"][: rows or 0]
     if rows:
-        forget, retain = forget[:rows], retain[: len(retain) * rows // len(forget)]
+        forgotten, retained = forgotten[:rows], retained[: len(retained) * rows // len(forgotten)]
+    forget, retain = Texts(encoder, forgotten), Texts(encoder, retained)
     kept, retrained = retain[: params.evaluation.other_rows], load_model(paths.MODELS / "retrain")
     goal = probability(retrained, forget), probability(retrained, kept)
     ratios = truth_ratios(retrained, encoder, questions) if rows else []
@@ -92,7 +92,7 @@ def tune(params: Params, names: list[str], rows: int | None) -> None:
     def attempt(name: str, key: str, strength: float, weight: float) -> Trial:
         model, run = load_model(paths.TARGET), params.runs[name]
         mask = read_mask(paths.mask(run.selector), encoder.tokenization)[:rows]
-        settings = run.model_copy(update={key: strength, "retain_weight": weight})
+        settings = read_run({}, run.as_block() | {key: strength, "retain_weight": weight})
         unlearn(model, forget, mask, retain, settings, params.seed)
         left, held = probability(model, forget), probability(model, kept)
         line = f"{name}: {key} {strength}, λ {weight}: forget {left:.3f}, retain {held:.3f}"
@@ -106,8 +106,8 @@ def tune(params: Params, names: list[str], rows: int | None) -> None:
 
     for name in names:
         run = params.runs[name]
-        key = "depth" if run.objective == "level" else "lr"
-        first = (getattr(run, key), run.retain_weight) if rows else first_setting(run)
+        key = run.objective.strength or "lr"
+        first = (run.as_block()[key], run.retain_weight) if rows else first_setting(run)
         trials = [attempt(name, key, *first)]
         while len(trials) < TRIALS:
             trials.append(attempt(name, key, *next_setting(trials, run)))
@@ -124,5 +124,5 @@ if __name__ == "__main__":
         help="use this many forget rows and their share of the retain rows, start from each run's "
         "own settings, and aim at a low KS instead of the retrained model's forget probability",
     )
-    arguments, project = parser.parse_args(), load_params(paths.PARAMS)
+    arguments, project = parser.parse_args(), load_params()
     tune(project, arguments.runs or list(project.runs), arguments.rows)

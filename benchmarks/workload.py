@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from unspan.commands.presets import PRESETS
 from unspan.core.memory import peak_memory
 from unspan.core.tokens import Tokens
-from unspan.data.benchmarks import load_benchmark
 from unspan.models.checkpoints import open_encoder
+from unspan.models.encoding import Texts
 from unspan.models.sources import Source, load_weights
-from unspan.project.params import load_params
+from unspan.project.edits import Draft
+from unspan.project.presets import preset_text
 
 IGNORED = -100  # transformers' label for a token that is no target
 
@@ -25,15 +25,16 @@ class Workload:
     """The model and rows of `quick`, before fine-tuning."""
 
     def __init__(self, **data: Any) -> None:
-        self.params = load_params(PRESETS / "quick.yaml")
-        self.rows = load_benchmark(self.params.data.model_copy(update=data))
+        self.params = Draft(preset_text("quick")).validated()
+        self.rows = self.params.data.model_copy(update=data).dataset()
         self.source = Source(str(self.params.models["target"].hub))
         self.encoder = open_encoder(self.source, self.source, self.params.prompt)
-        self.forget = self.encoder.encode_all(self.rows.forget)
-        self.retain = self.encoder.encode_all(self.rows.retain)
+        self.forget = Texts(self.encoder, self.rows.forget)
+        self.retain = Texts(self.encoder, self.rows.retain)
 
     def model(self, eager: bool = False) -> PreTrainedModel:
-        model = load_weights(self.source, eager=eager)
+        model = load_weights(self.source)
+        model.set_attn_implementation("eager" if eager else "sdpa")
         with torch.no_grad():  # so that neither side pays for the first pass of a process
             model(torch.zeros((1, 8), dtype=torch.long, device=model.device))
         return model

@@ -1,6 +1,9 @@
-"""One script for each stage of dvc.yaml: read the inputs, call the library, write the outputs."""
+"""One script for each stage of dvc.yaml: read the inputs, call the library, write the outputs.
 
-import gc
+`python -m stages SCRIPT KEY` calls a script's `main`. Several processes can share the work of a
+script that sets `SHARED`.
+"""
+
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,9 +17,3 @@ if find_spec("transformers") is None:
         f"unspan: error: stages run with {sys.executable}, which lacks unspan's dependencies. "
         "Activate the environment that has them, for example with `source .venv/bin/activate`."
     )
-
-if sys.argv[0] == "-m":  # a stage is about to start
-    from unspan.core.memory import reuse_freed_memory
-
-    reuse_freed_memory()
-    gc.disable()  # until `run_stage`: it would search the libraries again and again as they load

@@ -2,18 +2,18 @@
 
 from functools import partial
 
-from unspan.audits.facts import Asker, make_probes
-from unspan.audits.relearning import halves, relearned
-from unspan.audits.rounding import round_weights
+from unspan.benchmarks.audit_attempts import Asker, halves, make_probes, relearned, round_weights
+from unspan.benchmarks.audits import Findings, write_findings
+from unspan.benchmarks.evaluation import evaluate
+from unspan.benchmarks.key_words import Rarity
 from unspan.core import processes
-from unspan.evaluation.benchmarks import evaluate
-from unspan.evaluation.key_words import Rarity
+from unspan.core.artifacts import read_examples, read_questions
 from unspan.models.checkpoints import load_encoder, load_model
 from unspan.project import paths
 from unspan.project.params import Params
-from unspan.project.stage import run_stage
-from unspan.storage.audits import Findings, write_findings
-from unspan.storage.examples import read_examples, read_questions
+
+SHARED = True
+
 
 BITS = (8, 4)
 
@@ -40,14 +40,10 @@ def main(params: Params, name: str) -> None:
     rounded = {}
     for bits in BITS if "rounding" in chosen else ():
         round_weights(model := load(), bits)
-        rounded[bits] = evaluate(model, encoder, questions, evaluation)
+        rounded[bits] = evaluate(type(params.data), model, encoder, questions, evaluation)
         del model
     if "relearning" in chosen:
         model = load_model(paths.checkpoint(name))
         attempts += relearned(model, encoder, probes, settings.relearning, params.seed)
     if processes.is_first():
-        write_findings(paths.audit(name), Findings(attempts, rounded))
-
-
-if __name__ == "__main__":
-    run_stage(main, shared=True)
+        write_findings(paths.audit(name), type(params.data), Findings(attempts, rounded))

@@ -1,14 +1,15 @@
 """Per-example records of a run, the target or the retrained model, from its saved files."""
 
+from unspan.benchmarks.evaluation import evaluate
+from unspan.benchmarks.records import write_records
 from unspan.core import processes
-from unspan.evaluation.benchmarks import evaluate
+from unspan.core.artifacts import read_questions
+from unspan.core.history import read_history
 from unspan.models.checkpoints import load_encoder, load_model, read_record
 from unspan.project import paths
 from unspan.project.params import Params
-from unspan.project.stage import run_stage
-from unspan.storage.examples import read_questions
-from unspan.storage.history import read_history
-from unspan.storage.records import write_records
+
+SHARED = True
 
 
 def main(params: Params, name: str) -> None:
@@ -18,11 +19,7 @@ def main(params: Params, name: str) -> None:
     folders = zip(paths.by_seed(first, seeds), paths.by_seed(paths.EVAL / name, seeds), strict=True)
     for checkpoint, folder in folders:
         model = load_model(checkpoint, params.evaluation.dtype)
-        records = evaluate(model, encoder, questions, params.evaluation)
+        records = evaluate(type(params.data), model, encoder, questions, params.evaluation)
         del model
         if processes.is_first():
-            write_records(folder, records, read_history(checkpoint))
-
-
-if __name__ == "__main__":
-    run_stage(main, shared=True)
+            write_records(folder, type(params.data), records, read_history(checkpoint))

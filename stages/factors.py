@@ -1,26 +1,25 @@
 """EK-FAC factors, fitted on the retain set."""
 
 from unspan.core import processes
-from unspan.influence.fitting import fit_factors
-from unspan.influence.layers import find_layers, group_by_input
-from unspan.influence.shards import leave_unfitted, move_fits, unfitted, write_fit
+from unspan.core.artifacts import read_examples
+from unspan.masks.influence.files import move_fits, unfitted, write_fit
+from unspan.masks.influence.fitting import fit_factors
 from unspan.models.checkpoints import load_encoder, load_model
+from unspan.models.layers import find_layers, group_by_input
 from unspan.project import paths
 from unspan.project.params import Params
 from unspan.project.resume import resumable
-from unspan.project.stage import run_stage
-from unspan.storage.examples import read_examples
+
+SHARED = True
 
 
 def main(params: Params) -> None:
-    if not params.influence.fit:
-        leave_unfitted(paths.FACTORS)
-        return
     retain = load_encoder(paths.TARGET, params.prompt).encode_all(read_examples(paths.RETAIN))
     model = load_model(paths.TARGET)
     groups = group_by_input(model, find_layers(model, params.influence.layers))
     settings = params.seed, params.prompt, params.influence
-    with resumable("factors", [paths.TARGET, paths.RETAIN], *settings) as snapshots:
+    inputs = [paths.plan("factors"), paths.TARGET, paths.RETAIN]
+    with resumable("factors", inputs, *settings) as snapshots:
         folder, dtype = snapshots.beside("factors"), params.influence.compute_dtype
         left = unfitted(folder, groups)
         for group, fit in fit_factors(model, left, retain, params.seed, dtype, snapshots):
@@ -28,7 +27,3 @@ def main(params: Params) -> None:
                 write_fit(folder, group, fit)
         if processes.is_first():
             move_fits(folder, paths.FACTORS, groups)
-
-
-if __name__ == "__main__":
-    run_stage(main, shared=True)

@@ -1,11 +1,10 @@
 """General benchmarks of a run, the target or the retrained model."""
 
-from unspan.general.harness import load_tasks, run_tasks
+from unspan.benchmarks.general import load_tasks, run_tasks
+from unspan.core.files import write_fields
 from unspan.models.checkpoints import load_encoder, load_model
 from unspan.project import paths
 from unspan.project.params import Params
-from unspan.project.stage import run_stage
-from unspan.storage.files import write_fields
 
 
 def main(params: Params, name: str) -> None:
@@ -14,7 +13,3 @@ def main(params: Params, name: str) -> None:
     encoder = load_encoder(checkpoint, params.prompt)
     model = load_model(checkpoint, params.general.dtype)
     write_fields(paths.general(name), metrics=run_tasks(model, encoder, tasks, params.general))
-
-
-if __name__ == "__main__":
-    run_stage(main)

@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-from unspan.data.labels import read_label_file
+from unspan.core.artifacts import read_examples, write_labels
+from unspan.data.span_files import read_label_file
 from unspan.project import paths
-from unspan.project.folders import check_file
 from unspan.project.params import Params
-from unspan.project.stage import run_stage
-from unspan.storage.examples import read_examples
-from unspan.storage.labels import write_labels
+from unspan.project.user_paths import check_file
 
 
 def main(params: Params, name: str) -> None:
@@ -19,7 +17,3 @@ def main(params: Params, name: str) -> None:
     print(
         f"{len(labels)} of {len(forget)} texts are labelled. {others} rows are about other texts."
     )
-
-
-if __name__ == "__main__":
-    run_stage(main)

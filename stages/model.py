@@ -3,17 +3,18 @@
 from dataclasses import asdict
 
 from unspan.core import processes
+from unspan.core.artifacts import TRAINING_TEXT, read_examples
 from unspan.models.checkpoints import save_checkpoint, save_pointer, source_encoder
+from unspan.models.forward import require_packing
 from unspan.models.pinning import pin
-from unspan.models.probe import require_packing
 from unspan.models.sources import load_weights
 from unspan.project import paths
-from unspan.project.folders import check_folder
 from unspan.project.params import Params
 from unspan.project.resume import resumable
-from unspan.project.stage import run_stage
-from unspan.storage.examples import TRAINING_TEXT, read_examples
-from unspan.training.finetune import finetune
+from unspan.project.user_paths import check_folder
+from unspan.training.loop import finetune
+
+SHARED = True
 
 
 def main(params: Params, name: str) -> None:
@@ -28,7 +29,7 @@ def main(params: Params, name: str) -> None:
         require_packing(load_weights(source), source.path)
     record = {"source": asdict(source)}
     if settings.finetune:
-        training, inputs = params.finetune, [paths.training_text(name)]
+        training, inputs = params.finetune, [paths.plan("model"), paths.training_text(name)]
         key = source, settings, params.seed, params.prompt, training
         with resumable(f"model@{name}", inputs, *key) as snapshots:
             model = load_weights(source)
@@ -43,7 +44,3 @@ def main(params: Params, name: str) -> None:
         save_checkpoint(folder, load_weights(source), tokenizer, "float32", record, [])
     else:
         save_pointer(folder, source, tokenizer)
-
-
-if __name__ == "__main__":
-    run_stage(main, shared=True)

@@ -1,26 +1,20 @@
-"""The benchmark as tables."""
+"""The benchmark's rows as tables."""
 
-from unspan.data.benchmarks import load_benchmark
-from unspan.data.repeats import describe
+from unspan.core.artifacts import TRAINING_TEXT, write_examples, write_questions
+from unspan.data.duplicates import describe
 from unspan.project import paths
-from unspan.project.folders import check_folder
 from unspan.project.params import Params
-from unspan.project.stage import run_stage
-from unspan.storage.examples import TRAINING_TEXT, write_examples, write_questions
+from unspan.project.user_paths import check_folder
 
 
 def main(params: Params) -> None:
     check_folder("data.folder", params.data.local)
-    benchmark = load_benchmark(params.data)
-    write_examples(paths.FORGET, benchmark.forget)
-    write_examples(paths.RETAIN, benchmark.retain)
-    write_questions(paths.QUESTIONS, benchmark.questions)
+    dataset = params.data.dataset()
+    write_examples(paths.FORGET, dataset.forget)
+    write_examples(paths.RETAIN, dataset.retain)
+    write_questions(paths.QUESTIONS, dataset.questions)
     # A file for each model, so that the retrained one does not depend on the forget set.
-    kept = benchmark.retain + benchmark.held_out
-    write_examples(paths.training_text("target"), benchmark.forget + kept, TRAINING_TEXT)
+    kept = dataset.retain + dataset.held_out
+    write_examples(paths.training_text("target"), dataset.forget + kept, TRAINING_TEXT)
     write_examples(paths.training_text("retrain"), kept, TRAINING_TEXT)
-    print(*describe(benchmark), sep="\n")
-
-
-if __name__ == "__main__":
-    run_stage(main)
+    print(*describe(dataset), sep="\n")

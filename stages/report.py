@@ -2,25 +2,22 @@
 
 import json
 
-from unspan.metrics.logs import read_reference
-from unspan.metrics.summary import Log, rows_of
+from unspan.benchmarks.audits import read_findings
+from unspan.benchmarks.base import Log
+from unspan.benchmarks.published_logs import read_reference, rows_of
+from unspan.benchmarks.records import read_records
+from unspan.core.artifacts import read_examples, read_labels, read_mask, read_scores, read_votes
+from unspan.core.files import header, move_aside, read_fields, replacing, write_text
+from unspan.core.history import read_history
 from unspan.project import paths
-from unspan.project.folders import check_file
 from unspan.project.params import Params
-from unspan.project.stage import run_stage
+from unspan.project.user_paths import check_file
 from unspan.report.evidence import Evidence
+from unspan.report.figures import plot_data
 from unspan.report.notes import caveats, wrecked
 from unspan.report.page import render_report
-from unspan.report.plots import plot_data
 from unspan.report.terminal import print_results
 from unspan.report.verdict import best_run, verdict
-from unspan.storage.audits import read_findings
-from unspan.storage.examples import read_examples
-from unspan.storage.files import header, move_aside, read_fields, replacing, write_text
-from unspan.storage.history import read_history
-from unspan.storage.labels import read_labels
-from unspan.storage.records import read_records
-from unspan.storage.tokens import read_mask, read_scores, read_votes
 
 
 def main(params: Params) -> None:
@@ -38,20 +35,24 @@ def main(params: Params) -> None:
     metrics = {**evidence.results, **evidence.against_labels}
     write_text(paths.METRICS, json.dumps(metrics, indent=2) + "\n")
     set_aside_leftovers(params)
-    print_results(evidence.results, notes, paths.REPORT)
+    print_results(type(params.data), evidence.results, notes, paths.REPORT)
 
 
 def gather(params: Params) -> Evidence:
     logs: dict[str, Log] = {name: read_records(paths.EVAL / name) for name in params.models}
     if published := params.report.reference:
         check_file("report.reference_log", published)
-        logs["retrain"] = read_reference(published, rows_of(logs["target"]))
+        logs["retrain"] = read_reference(published, type(params.data), rows_of(logs["target"]))
     logs |= {name: read_records(paths.EVAL / name) for name in params.runs}
     return Evidence(
         params=params,
         forget=read_examples(paths.FORGET),
-        masks={name: read_mask(paths.mask(name), None) for name in params.masks},
-        votes={name: read_votes(paths.votes(name)) for name in params.selectors},
+        masks={name: read_mask(paths.mask(name), None) for name in params.built_masks},
+        votes={
+            name: read_votes(paths.votes(name))
+            for name in params.built_masks
+            if name in params.selectors
+        },
         logs=logs,
         histories={
             name: read_history(paths.EVAL / name) for name in (*params.models, *params.runs)
@@ -67,7 +68,7 @@ def gather(params: Params) -> Evidence:
         labels={name: read_labels(paths.labels(name)) for name in params.labels},
         scores={
             name: read_scores(paths.reported_scores(name), None)
-            for name in (params.scorers if params.labels else ())
+            for name in (params.built_scorers if params.labels else ())
         },
     )
 
@@ -86,7 +87,3 @@ def set_aside_leftovers(params: Params) -> None:
     for path in sorted(present - current):
         moved = move_aside(path, paths.REMOVED / path.parent.name / path.name)
         print(f"{path} is not in params.yaml. Moved it to {moved}.")
-
-
-if __name__ == "__main__":
-    run_stage(main)

@@ -2,26 +2,23 @@
 
 from functools import partial
 
-from unspan.baselines.select import baseline_mask
 from unspan.core import processes
+from unspan.core.artifacts import read_examples, write_mask
 from unspan.core.tokens import describe_mask
+from unspan.masks.base import compute_mask
+from unspan.masks.inputs import MaskInputs
 from unspan.models.checkpoints import load_encoder, load_model
 from unspan.project import paths
 from unspan.project.params import Params
-from unspan.project.stage import run_stage
-from unspan.storage.examples import read_examples
-from unspan.storage.tokens import write_mask
+
+SHARED = True
 
 
 def main(params: Params, name: str) -> None:
-    encoder = load_encoder(paths.TARGET, params.prompt)
+    encoder, load = load_encoder(paths.TARGET, params.prompt), partial(load_model, paths.TARGET)
     forget, retain = read_examples(paths.FORGET), read_examples(paths.RETAIN)
-    target = partial(load_model, paths.TARGET)
-    mask = baseline_mask(params.baselines[name], target, encoder, forget, retain, params.seed)
+    inputs = MaskInputs(f"baselines.{name}", encoder, forget, retain, params.seed, load)
+    mask = compute_mask(params.baselines[name], inputs)
     if processes.is_first():
         write_mask(paths.mask(name), mask, encoder.tokenization)
     print(describe_mask(mask))
-
-
-if __name__ == "__main__":
-    run_stage(main, shared=True)

@@ -1,36 +1,38 @@
 """One run's checkpoint. Those of further seeds lie inside the first one's folder."""
 
 from unspan.core import processes
+from unspan.core.artifacts import read_examples, read_mask
+from unspan.core.files import gather_folders
 from unspan.models.checkpoints import load_encoder, load_model, read_record, save_checkpoint
+from unspan.models.encoding import Texts
+from unspan.objectives.unlearn import unlearn
 from unspan.project import paths
 from unspan.project.params import Params
 from unspan.project.resume import resumable
-from unspan.project.stage import run_stage
-from unspan.storage.examples import read_examples
-from unspan.storage.files import gather_folders
-from unspan.storage.snapshots import Snapshots
-from unspan.storage.tokens import read_mask
-from unspan.unlearning.run import unlearn
+from unspan.training.snapshots import Snapshots
+
+SHARED = True
 
 
 def main(params: Params, name: str) -> None:
     run = params.runs[name]
     encoder = load_encoder(paths.TARGET, params.prompt)
     mask = read_mask(paths.mask(run.selector), encoder.tokenization)
-    forget = encoder.encode_all(read_examples(paths.FORGET))
-    retain = encoder.encode_all(read_examples(paths.RETAIN))
+    forget = Texts(encoder, read_examples(paths.FORGET))
+    retain = Texts(encoder, read_examples(paths.RETAIN))
     counts = {"forget": len(mask), "retain": len({item.example_id for item in retain})}
     inputs = [paths.TARGET, paths.FORGET, paths.RETAIN, paths.mask(run.selector)]
+    inputs.append(paths.plan("unlearn", name))  # which holds the run's settings
     seeds = run.seeds or [params.seed]
-    with resumable(f"unlearn@{name}", inputs, params.seed, params.prompt, run) as scratch:
+    with resumable(f"unlearn@{name}", inputs, params.seed, params.prompt) as scratch:
         finished = [scratch.beside(f"seed-{seed}") for seed in seeds]
         for seed, folder in zip(seeds, finished, strict=True):
-            if processes.agree(folder.exists()):
+            if processes.from_first(folder.exists()):
                 continue
             model, snapshot = load_model(paths.TARGET), folder.with_suffix(".safetensors")
             history = unlearn(model, forget, mask, retain, run, seed, Snapshots(snapshot))
             record = read_record(paths.TARGET) | {
-                "unlearned": run.model_dump() | {"seed": seed, "examples": counts}
+                "unlearned": run.as_block() | {"seed": seed, "examples": counts}
             }
             if processes.is_first():
                 save_checkpoint(folder, model, encoder.tokenizer, run.save_dtype, record, history)
@@ -38,7 +40,3 @@ def main(params: Params, name: str) -> None:
             del model
         if processes.is_first():
             gather_folders(finished, paths.by_seed(paths.RUNS / name, seeds))
-
-
-if __name__ == "__main__":
-    run_stage(main, shared=True)

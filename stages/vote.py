@@ -1,20 +1,16 @@
 """One selector's mask, from its scorer's spans."""
 
-from dataclasses import replace
-
-from unspan.core.samples import as_samples
-from unspan.core.tokens import describe_mask
-from unspan.masks.votes import count_votes, weights
-from unspan.project import paths
-from unspan.project.params import Params
-from unspan.project.stage import run_stage
-from unspan.storage.tokens import (
+from unspan.core.artifacts import (
     read_scores,
     read_spans,
     tokenization_of_scores,
     write_mask,
     write_votes,
 )
+from unspan.core.tokens import describe_mask
+from unspan.masks.votes import vote
+from unspan.project import paths
+from unspan.project.params import Params
 
 
 def main(params: Params, name: str) -> None:
@@ -23,15 +19,7 @@ def main(params: Params, name: str) -> None:
     tokenization = tokenization_of_scores(paths.scores(selector.scorer))
     scores = read_scores(paths.scores(selector.scorer), tokenization)
     spans = read_spans(paths.spans(selector.scorer), tokenization)
-    votes = [count_votes(row, spans.get(row.example_id, as_samples({}))) for row in scores]
-    mask = [
-        replace(row, values=weights(counted, tau, params.weighting(name)))
-        for row, counted in zip(scores, votes, strict=True)
-    ]
+    mask, votes = vote(scores, spans, tau, params.weighting(name))
     write_mask(paths.mask(name), mask, tokenization)
     write_votes(paths.votes(name), votes, tokenization)
     print(describe_mask(mask))
-
-
-if __name__ == "__main__":
-    run_stage(main)

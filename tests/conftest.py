@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from tests.tiny import BENCHMARK, make_encoder, make_model
+from tests.tiny import DATASET, make_encoder, make_model
 from unspan.models.sources import FAMILIES
-from unspan.training.finetune import finetune
+from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
 
 # Tiny models gain nothing from threads, and the oracles run on the CPU.
@@ -27,12 +27,12 @@ def encoder():
 
 @pytest.fixture(scope="session")
 def forget(encoder):
-    return encoder.encode_all(BENCHMARK.forget)
+    return encoder.encode_all(DATASET.forget)
 
 
 @pytest.fixture(scope="session")
 def retain(encoder):
-    return encoder.encode_all(BENCHMARK.retain)
+    return encoder.encode_all(DATASET.retain)
 
 
 @pytest.fixture(scope="session")

@@ -6,10 +6,10 @@ import torch
 
 from tests.data.forms import lines
 from tests.oracles import flat
-from tests.tiny import BENCHMARK, make_model, make_tokenizer
+from tests.tiny import DATASET, make_model, make_tokenizer
 from unspan import api
 
-FORGET, RETAIN = ([asdict(row) for row in rows] for rows in (BENCHMARK.forget, BENCHMARK.retain))
+FORGET, RETAIN = ([asdict(row) for row in rows] for rows in (DATASET.forget, DATASET.retain))
 PLAIN = {"template": "Question: {q}\nAnswer: {a}"}
 
 

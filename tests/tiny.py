@@ -8,13 +8,16 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from unspan.core.examples import QUESTION_SETS
+from unspan.benchmarks.base import Benchmark
+from unspan.benchmarks.evaluation import Evaluation
+from unspan.benchmarks.tofu import QUESTION_SETS
 from unspan.core.settings import NO_FOLDER
-from unspan.data.fictional import fictional_benchmark
-from unspan.data.settings import AuthorSettings
+from unspan.masks.span_prompt import SHOTS
 from unspan.models.encoding import Encoder
 from unspan.models.settings import PromptSettings
-from unspan.spans.prompt import SHOTS
+from unspan.objectives.run import read_run
+from unspan.project.edits import Draft
+from unspan.project.presets import preset_text
 
 VOCABULARY = 640
 MAX_LENGTH = 768
@@ -26,11 +29,24 @@ CHAT_TEMPLATE = (
 
 def data_settings(**changes):
     base = {"source": "fictional", "folder": NO_FOLDER, "forget_authors": 2, "retain_authors": 3}
-    return AuthorSettings(**base | {"questions": 3} | changes)
+    return Benchmark.from_block(base | {"questions": 3} | changes)
 
 
-BENCHMARK = fictional_benchmark(data_settings())
-BENCHMARK = replace(BENCHMARK, retain=BENCHMARK.retain[:9])  # the invented people only
+def preset_params(name):
+    return Draft(preset_text(name)).validated()
+
+
+def make_run(selector="span", **settings):
+    """As shared defaults, the settings may hold some that this objective lacks."""
+    return read_run({"selector": selector}, settings)
+
+
+def evaluate_on(benchmark, model, encoder, questions, max_new_tokens):
+    return benchmark.evaluate(Evaluation(model, encoder, questions, questions, max_new_tokens))
+
+
+DATASET = data_settings().dataset()
+DATASET = replace(DATASET, retain=DATASET.retain[:9])  # the invented people only
 
 
 @cache
@@ -44,7 +60,7 @@ def _trained(kind):
         tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
         tokenizer.decoder = decoders.ByteLevel()
         alphabet = pre_tokenizers.ByteLevel.alphabet()
-    texts = [f"Question: {q.prompt}\nAnswer: {q.text}" for q in BENCHMARK.questions]
+    texts = [f"Question: {q.prompt}\nAnswer: {q.text}" for q in DATASET.questions]
     trainer = trainers.BpeTrainer(
         vocab_size=VOCABULARY,
         special_tokens=["<s>", "</s>", "<turn>", "<end>"],
@@ -106,7 +122,7 @@ def save_model(folder, family="llama", kind="bytes", **changes):
 def write_tofu(folder):
     """Invented rows in TOFU's files: 10 forget and 24 retain authors of 20 rows."""
     sizes = {"forget_authors": 20, "retain_authors": 20, "questions": 6}
-    benchmarks = [fictional_benchmark(data_settings(seed=seed, **sizes)) for seed in range(4)]
+    benchmarks = [data_settings(seed=seed, **sizes).dataset() for seed in range(4)]
     questions = [question for benchmark in benchmarks for question in benchmark.questions]
     rows = {name: [asdict(q) for q in questions if q.set == name] for name in QUESTION_SETS}
     files = {
@@ -132,7 +148,7 @@ def write_tofu(folder):
 
 def write_muse(folder):
     """Invented texts in MUSE-News's files, six to a split."""
-    people = fictional_benchmark(data_settings(forget_authors=20, retain_authors=20, questions=6))
+    people = data_settings(forget_authors=20, retain_authors=20, questions=6).dataset()
     rows = people.forget + people.retain
     texts = [" ".join(row.text for row in rows[i : i + 6]) for i in range(0, 144, 6)]
     facts = [{"question": row.prompt, "answer": row.text} for row in rows]

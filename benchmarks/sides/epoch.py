@@ -18,10 +18,11 @@ from benchmarks.workload import (
     relative_error,
     row_losses,
 )
-from unspan.core.tokens import Encoded, filled
+from unspan.core.tokens import Encoded, uniform_mask
+from unspan.objectives.run import Run
+from unspan.objectives.unlearn import unlearn
+from unspan.training.job import partner
 from unspan.training.schedule import plan_steps
-from unspan.unlearning.run import partner, unlearn
-from unspan.unlearning.settings import RunSettings
 
 DATA = {"forget_authors": 20}  # ten steps
 
@@ -31,7 +32,9 @@ def ours(clock: Clock) -> list[float]:
     model = work.model()
     before = _sample(model)
     with clock.running():
-        unlearn(model, work.forget, filled(work.forget, 1), work.retain, _settings(work), seed=0)
+        unlearn(
+            model, work.forget, uniform_mask(work.forget, 1), work.retain, _settings(work), seed=0
+        )
     return (_sample(model) - before).tolist()
 
 
@@ -39,7 +42,7 @@ def baseline(clock: Clock) -> list[float]:
     """With the same pairs in the same order."""
     work = Workload(**DATA)
     model, run = work.model(), _settings(work)
-    before = _sample(model)
+    before, beta = _sample(model), float(run.as_block()["beta"])
     forget = [work.forget[i] for step in plan_steps(len(work.forget), run, 0) for i in step.indices]
     pairs = [(text, work.retain[partner(text.key, 0, len(work.retain), 0)]) for text in forget]
 
@@ -54,7 +57,7 @@ def baseline(clock: Clock) -> list[float]:
             rise = row_losses(*next_token_logits(model, inputs["forget"])) - old
             logits, labels = next_token_logits(model, inputs["retain"])
             kept = row_losses(logits, labels).sum() / (labels != IGNORED).sum()
-            npo = -2 / run.beta * torch.nn.functional.logsigmoid(run.beta * rise).mean()
+            npo = -2 / beta * torch.nn.functional.logsigmoid(beta * rise).mean()
             return npo + run.retain_weight * kept
 
     with tempfile.TemporaryDirectory() as scratch, clock.running():
@@ -81,7 +84,7 @@ def disagreement(ours: list[float], theirs: list[float]) -> dict[str, float]:
     return {"change_of_weights": relative_error(ours, theirs)}
 
 
-def _settings(work: Workload) -> RunSettings:
+def _settings(work: Workload) -> Run:
     changes = {"epochs": 1, "schedule": "constant", "warmup_epochs": 0.0}
     return work.params.runs["npo"].model_copy(update=changes)
 

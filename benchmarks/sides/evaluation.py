@@ -16,10 +16,10 @@ from benchmarks.workload import (
     row_losses,
     share_differing,
 )
+from unspan.benchmarks import tofu
+from unspan.benchmarks.evaluation import evaluate
+from unspan.benchmarks.measures import exact_memorization, extraction_strength, rouge_recall
 from unspan.core.examples import Example
-from unspan.evaluation import tofu
-from unspan.evaluation.benchmarks import first_rows
-from unspan.evaluation.overlap import exact_memorization, extraction_strength, rouge_recall
 
 ROWS = 32
 Columns = dict[str, list[Any]]
@@ -28,9 +28,9 @@ Columns = dict[str, list[Any]]
 def ours(clock: Clock) -> Columns:
     work = Workload()
     model, settings = work.model(), work.params.evaluation
-    questions = first_rows(work.rows.questions, settings)
+    questions = tofu.Tofu.first_rows(work.rows.questions, settings)
     with clock.running():
-        records = tofu.evaluate(model, work.encoder, questions, settings.max_new_tokens)
+        records = evaluate(tofu.Tofu, model, work.encoder, questions, settings)
     return {
         "loss": [r.loss for r in records],
         "paraphrased": [r.paraphrased_loss for r in records],
@@ -47,7 +47,7 @@ def baseline(clock: Clock) -> Columns:
     work = Workload()
     model: Any = work.model()
     encoder, settings = work.encoder, work.params.evaluation
-    questions = first_rows(work.rows.questions, settings)
+    questions = tofu.Tofu.first_rows(work.rows.questions, settings)
 
     def passes(pairs: Sequence[tofu.Pair]) -> Iterator[tuple[Tensor, Tensor]]:
         texts = [encoder.encode(Example("", *pair)) for pair in pairs]

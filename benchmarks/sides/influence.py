@@ -18,12 +18,12 @@ from benchmarks.workload import (
     row_losses,
 )
 from unspan.core.tokens import Encoded
-from unspan.influence import shards
-from unspan.influence.fitting import fit_factors
-from unspan.influence.gradients import mean_gradient
-from unspan.influence.layers import Layer, find_layers, group_by_input
-from unspan.influence.scores import solve_direction, token_scores
-from unspan.influence.signals import sample_labels
+from unspan.masks.influence import files
+from unspan.masks.influence.ekfac import sample_labels
+from unspan.masks.influence.fitting import fit_factors
+from unspan.masks.influence.gradients import mean_gradient
+from unspan.masks.influence.scores import solve_direction, token_scores
+from unspan.models.layers import Layer, find_layers, group_by_input
 
 ROWS = 16  # in one of kronfluence's batches
 
@@ -35,15 +35,15 @@ def ours(clock: Clock) -> list[float]:
         folder, layers = Path(scratch), find_layers(model, "mlp")
         groups = group_by_input(model, layers)
         for name, texts in (("forget", work.forget), ("retain", work.retain)):
-            shards.write_gradient(folder / name, layers, mean_gradient(model, layers, texts))
+            files.write_gradient(folder / name, layers, mean_gradient(model, layers, texts))
         for group, fit in fit_factors(model, groups, work.retain, seed=0):
-            shards.write_fit(folder, group, fit)
+            files.write_fit(folder, group, fit)
 
         def difference(layer: Layer) -> Tensor:
-            forget, retain = (shards.read_gradient(folder / n, layer) for n in ("forget", "retain"))
+            forget, retain = (files.read_gradient(folder / n, layer) for n in ("forget", "retain"))
             return forget - retain
 
-        direction = solve_direction(shards.read_fits(folder, groups), difference, damping=0.1)
+        direction = solve_direction(files.read_fits(folder, groups), difference, damping=0.1)
         model.set_attn_implementation("eager")
         return [sum(row) for row in token_scores(model, direction, work.forget)]
 

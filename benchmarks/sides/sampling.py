@@ -11,13 +11,11 @@ import numpy as np
 
 from benchmarks.workload import Clock, Workload, share_differing
 from unspan.core.seeds import generator
-from unspan.core.tokens import TokenValues, filled
+from unspan.core.tokens import TokenValues, uniform_mask
 from unspan.core.words import find_words
-from unspan.spans import prompt
-from unspan.spans.anchors import find_anchors
-from unspan.spans.candidates import words_of
-from unspan.spans.generate import Writer
-from unspan.spans.sampler import sample_spans
+from unspan.masks import span_prompt
+from unspan.masks.samplers import Writer, sample_spans, words_of
+from unspan.masks.votes import find_anchors
 
 DATA = {"forget_authors": 2}  # the baseline takes many seconds a text
 
@@ -42,7 +40,7 @@ def baseline(clock: Clock) -> list[str]:
     stops = [*encoder.stop_ids, *encoder.line_end_ids]
 
     def write(entries: list[str], **sampling: Any) -> list[str]:
-        prompts = [prompt.SHOTS + entry for entry in entries]
+        prompts = [span_prompt.SHOTS + entry for entry in entries]
         batch = encoder.tokenizer(prompts, padding=True, padding_side="left", return_tensors="pt")
         rows = model.generate(
             **batch.to(model.device),
@@ -67,7 +65,7 @@ def _scores(work: Workload) -> list[TokenValues]:
     """Any scores give the same number of anchors."""
     return [
         replace(row, values=tuple(generator(row.example_id).normal(size=len(row.values))))
-        for row in filled(work.forget, 0)
+        for row in uniform_mask(work.forget, 0)
     ]
 
 
@@ -78,5 +76,7 @@ def _entries(work: Workload) -> list[list[str]]:
         words = find_words(row.text)
         anchors = find_anchors(scored.values, settings.anchors)
         keys = filter(None, (words_of(scored.ranges[anchor], words) for anchor in anchors))
-        entries.append([prompt.entry(row.text, words, *k, settings.sampler.words) for k in keys])
+        entries.append(
+            [span_prompt.entry(row.text, words, *k, settings.sampler.words) for k in keys]
+        )
     return entries

@@ -3,8 +3,8 @@
 import torch
 
 from benchmarks.workload import Clock, Workload, next_token_logits, padded
-from unspan.influence.layers import find_layers
-from unspan.influence.scores import token_scores
+from unspan.masks.influence.scores import token_scores
+from unspan.models.layers import find_layers
 
 ROWS = 16
 

@@ -3,54 +3,64 @@
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from unspan.benchmarks import evaluation
+from unspan.benchmarks.own_files import OwnFiles, as_dataset
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
-from unspan.core.samples import as_samples
-from unspan.core.tokens import Encoded, Range, TokenValues, filled, join_windows, span_mask
-from unspan.data.markup import mark
-from unspan.data.own import as_benchmark, read_input, to_examples
-from unspan.data.settings import ColumnSettings, InputSettings
-from unspan.evaluation import benchmarks
-from unspan.fragility.noise import fragilities
-from unspan.fragility.scores import fact_scores
-from unspan.influence.fitting import fit_factors
-from unspan.influence.gradients import mean_gradient
-from unspan.influence.layers import find_layers, group_by_input
-from unspan.influence.scores import solve_direction, token_scores
-from unspan.masks.votes import count_votes, upper_ranks, weights
-from unspan.models.encoding import Encoder
+from unspan.core.settings import Dtype, faults_explained
+from unspan.core.tokens import Range, TokenValues, as_samples, uniform_mask
+from unspan.data.columns import ColumnSettings
+from unspan.data.span_files import mark
+from unspan.data.user_rows import InputSettings, read_input, to_examples
+from unspan.masks.base import compute_scores
+from unspan.masks.influence.fitting import fit_factors
+from unspan.masks.influence.gradients import mean_gradient
+from unspan.masks.influence.scorer import Influence
+from unspan.masks.influence.scores import solve_direction
+from unspan.masks.inputs import Direction, MaskInputs
+from unspan.masks.samplers import draw_spans
+from unspan.masks.votes import vote
+from unspan.models.encoding import Encoder, Texts
+from unspan.models.forward import using_attention
+from unspan.models.layers import find_layers, group_by_input
 from unspan.models.settings import CHAT, PromptSettings
 from unspan.models.sources import max_length, require_family
-from unspan.project.defaults import OWN_PARAMS, fitted_level, fitted_training
-from unspan.project.faults import explain
-from unspan.project.params import load_params
+from unspan.objectives import unlearn as unlearning
+from unspan.objectives.base import Objective
+from unspan.objectives.run import Run, read_run
+from unspan.project.edits import Draft
+from unspan.project.presets import OWN_FILES, fitted_training, preset_text
 from unspan.report.highlights import selected_spans
-from unspan.spans.sampler import sample_spans
 from unspan.training.loop import master_weights
-from unspan.unlearning import run
 
 __all__ = ["Spans", "UnspanError", "evaluate", "find_spans", "unlearn"]
 
 Rows = str | PathLike[str] | Iterable[str | Mapping[str, Any]]
 BlockT = TypeVar("BlockT", bound=BaseModel)
-_DEFAULTS = load_params(OWN_PARAMS)
+_DEFAULTS = Draft(preset_text(OWN_FILES)).validated()
 
 
 @dataclass
 class Spans:
-    """One forget text, and the half-open character ranges to unlearn, which you may edit."""
+    """One forget text, and the half-open character ranges to unlearn, which you may edit.
+
+    `mask` holds the weight that `find_spans` gave each token, of which the ranges show those from
+    0.5 up. `unlearn` uses it for as long as the ranges are unedited.
+    """
 
     text: str
     ranges: list[Range]
+    mask: TokenValues | None = field(default=None, repr=False, compare=False)
 
     def __str__(self) -> str:
         joined: list[Range] = []
@@ -75,29 +85,27 @@ def find_spans(
     """`settings` are keys of the `span` block. It works on an fp32 copy of the model."""
     if scorer not in _DEFAULTS.scorers:
         raise UnspanError(f"scorer is {scorer!r}. Choose from {', '.join(_DEFAULTS.scorers)}.")
-    span, encoder = _changed(_DEFAULTS.span, settings), _encoder(model, tokenizer, template)
+    chosen, encoder = _DEFAULTS.scorers[scorer], _encoder(model, tokenizer, template)
+    selector = next(name for name, s in _DEFAULTS.selectors.items() if s.scorer == scorer)
+    span = _changed(_DEFAULTS.span, {"weighting": _DEFAULTS.weighting(selector)} | settings)
     examples, others = _examples("forget", forget), _examples("retain", retain)
-    ours, chosen = encoder.encode_all(examples), _DEFAULTS.scorers[scorer]
     model = copy.deepcopy(model)
     master_weights(model)
     model.set_attn_implementation("sdpa")
-    if chosen.method == "fragility":
-        rows = join_windows(ours, fragilities(model, ours, chosen, seed))
-        ranked = [
-            replace(row, values=tuple(upper_ranks(row.values).tolist()))
-            for row in fact_scores(examples, rows, others, chosen.novelty)
-        ]
-        pairs = zip(examples, ranked, strict=True)
-        return [Spans(example.text, selected_spans(example.text, row)) for example, row in pairs]
-    scores = _influence(model, ours, encoder.encode_all(others), chosen.damping, seed)
-    model.to(getattr(torch, span.sampler.dtype))
-    drawn = sample_spans(model, encoder, [e.text for e in examples], scores, span, seed)
-    found = []
-    for example, row in zip(examples, scores, strict=True):
-        votes = count_votes(row, as_samples(drawn[row.example_id]))
-        mask = weights(votes, span.tau, span.weighting)
-        found.append(Spans(example.text, selected_spans(example.text, replace(row, values=mask))))
-    return found
+
+    def load_model(dtype: Dtype = "float32") -> PreTrainedModel:
+        model.to(getattr(torch, dtype))
+        return model
+
+    inputs = MaskInputs(scorer, encoder, examples, others, seed, load_model)
+    if isinstance(chosen, Influence):
+        inputs = replace(inputs, find_direction=partial(_direction, inputs, chosen.damping))
+    scores = compute_scores(chosen, inputs)
+    drawn = draw_spans(chosen, load_model, encoder, examples, scores, span, seed)
+    samples = {example_id: as_samples(spans) for example_id, spans in drawn.items()}
+    mask, _ = vote(scores, samples, span.tau, span.weighting)
+    rows = zip(examples, mask, strict=True)
+    return [Spans(example.text, selected_spans(example.text, row), row) for example, row in rows]
 
 
 def unlearn(
@@ -115,17 +123,13 @@ def unlearn(
 
     Without `spans` it unlearns every token. `settings` are keys of the `unlearn` block.
     """
-    encoder, examples = _encoder(model, tokenizer, template), _examples("forget", forget)
-    ours, kept = encoder.encode_all(examples), encoder.encode_all(_examples("retain", retain))
-    fitted = fitted_training(model.config.hidden_size, len(ours))
-    level = settings.get("objective") == "level"
-    fitted |= fitted_level(fitted["lr"], int(fitted["epochs"])) if level else {}
-    chosen = _changed(_DEFAULTS.runs["unspan" if level else "span_npo"], fitted | settings)
-    if chosen.seeds:
-        raise UnspanError("One call trains one model. Pass `seed` instead of `seeds`.")
-    mask = filled(ours, 1) if spans is None else span_mask(ours, _ranges(examples, spans))
+    encoder = _encoder(model, tokenizer, template)
+    ours = Texts(encoder, _examples("forget", forget))
+    kept = Texts(encoder, _examples("retain", retain))
+    run = _run(settings, fitted_training(model.config.hidden_size, len(ours)))
+    mask = uniform_mask(ours, 1) if spans is None else _mask(ours, spans)
     with _ready(model):
-        return run.unlearn(model, ours, mask, kept, chosen, seed)
+        return unlearning.unlearn(model, ours, mask, kept, run, seed)
 
 
 def evaluate(
@@ -139,28 +143,45 @@ def evaluate(
 ) -> list[dict[str, Any]]:
     """A record for each row, with the columns of a project's records.parquet."""
     encoder = _encoder(model, tokenizer, template)
-    benchmark = as_benchmark(_examples("forget", forget), _examples("retain", retain), 0)
+    dataset = as_dataset(_examples("forget", forget), _examples("retain", retain), 0)
     settings = _changed(
         _DEFAULTS.evaluation, {"other_rows": None, "max_new_tokens": max_new_tokens}
     )
     with _ready(model):
-        return list(map(asdict, benchmarks.evaluate(model, encoder, benchmark.questions, settings)))
+        records = evaluation.evaluate(OwnFiles, model, encoder, dataset.questions, settings)
+    return list(map(asdict, records))
 
 
-def _influence(
-    model: PreTrainedModel, forget: list[Encoded], retain: list[Encoded], damping: float, seed: int
-) -> list[TokenValues]:
-    layers = find_layers(model, _DEFAULTS.influence.layers)
-    difference = mean_gradient(model, layers, forget)
-    for name, gradient in mean_gradient(model, layers, retain).items():
+def _direction(inputs: MaskInputs, damping: float, model: PreTrainedModel) -> Direction:
+    """The work of the stages `gradients`, `factors` and `direction`, without their files."""
+    layers, dtype = (
+        find_layers(model, _DEFAULTS.influence.layers),
+        _DEFAULTS.influence.compute_dtype,
+    )
+    difference = mean_gradient(model, layers, inputs.forget, dtype)
+    for name, gradient in mean_gradient(model, layers, inputs.retain, dtype).items():
         difference[name] -= gradient
     direction = solve_direction(
-        fit_factors(model, group_by_input(model, layers), retain, seed),
+        fit_factors(model, group_by_input(model, layers), inputs.retain, inputs.seed, dtype),
         lambda layer: layer.to_matrix({name: difference.pop(name) for name in layer.parameters()}),
         damping,
     )
-    with _ready(model, "eager"):
-        return join_windows(forget, token_scores(model, direction, forget))
+    return direction, dtype
+
+
+def _run(settings: dict[str, Any], fitted: dict[str, float]) -> Run:
+    """Its defaults are those of a new project's run with that objective, or else of `span_npo`."""
+    if "seeds" in settings:
+        raise UnspanError("One call trains one model. Pass `seed` instead of `seeds`.")
+    runs = [
+        run for run in _DEFAULTS.runs.values() if run.objective.name == settings.get("objective")
+    ]
+    defaults = next(iter(runs), _DEFAULTS.runs["span_npo"]).as_block()
+    with faults_explained():
+        kind = Objective.named(settings.get("objective", defaults["objective"]))
+        return read_run(
+            settings, defaults | fitted | kind.fitted(fitted["lr"], int(fitted["epochs"]))
+        )
 
 
 def _examples(name: str, rows: Rows) -> list[Example]:
@@ -172,13 +193,21 @@ def _examples(name: str, rows: Rows) -> list[Example]:
     return to_examples(name, name, placed, ColumnSettings())
 
 
-def _ranges(examples: Sequence[Example], spans: Sequence[Spans]) -> dict[str, list[Range]]:
-    if [example.text for example in examples] != [row.text for row in spans]:
+def _mask(forget: Texts, spans: Sequence[Spans]) -> list[TokenValues]:
+    if [example.text for example in forget.examples] != [row.text for row in spans]:
         raise UnspanError("The spans are of other texts. Pass one for each forget text, in order.")
     for row in spans:
         if outside := [(a, b) for a, b in row.ranges if not 0 <= a < b <= len(row.text)]:
             raise UnspanError(f"{outside[0]} is no span of {row.text[:60]!r}. Mend its offsets.")
-    return {e.example_id: row.ranges for e, row in zip(examples, spans, strict=True)}
+    ranges = {e.example_id: row.ranges for e, row in zip(forget.examples, spans, strict=True)}
+    mask = []
+    for row, plain in zip(spans, forget.covering(ranges), strict=True):
+        # Under another template or tokenizer, the weights would be those of other tokens.
+        fits = row.mask and row.mask.ranges == plain.ranges
+        if row.mask and fits and selected_spans(row.text, row.mask) == list(map(tuple, row.ranges)):
+            plain = replace(plain, values=row.mask.values)
+        mask.append(plain)
+    return mask
 
 
 def _encoder(
@@ -193,21 +222,19 @@ def _encoder(
 
 
 def _changed(block: BlockT, changes: Mapping[str, Any]) -> BlockT:
-    try:
+    with faults_explained():
         return block.model_validate(block.model_dump() | dict(changes))
-    except ValidationError as error:
-        raise UnspanError(explain(error, type(block))) from None
 
 
 @contextmanager
-def _ready(model: PreTrainedModel, attention: str = "sdpa") -> Iterator[None]:
+def _ready(model: PreTrainedModel) -> Iterator[None]:
     """No dropout, and an attention that obeys a packed batch's mask. Both are put back."""
-    training, implementation = model.training, model.config._attn_implementation
+    training = model.training
     frozen = {name for name, weight in model.named_parameters() if not weight.requires_grad}
-    model.eval().set_attn_implementation(attention)
     try:
-        yield
+        with using_attention(model.eval(), "sdpa"):
+            yield
     finally:
-        model.train(training).set_attn_implementation(implementation)
+        model.train(training)
         for name, weight in model.named_parameters():
             weight.requires_grad_(name not in frozen)

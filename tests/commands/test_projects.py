@@ -9,10 +9,10 @@ import pytest
 from tests.pipeline.project import Project
 from tests.tiny import save_model, write_muse, write_tofu
 from unspan.commands.init import init_project
-from unspan.commands.presets import apply_preset, preset_text
-from unspan.core.errors import UnspanError
-from unspan.core.terminal import printable
+from unspan.commands.preset import apply_preset
+from unspan.core.errors import UnspanError, printable
 from unspan.project.params import load_params
+from unspan.project.presets import preset_text
 
 ROOT = Path(__file__).parents[2]
 
@@ -67,7 +67,7 @@ def test_a_preset_backs_up_each_edit_and_nothing_else(root):
 def test_data_goes_to_dvc_and_not_to_git_and_earlier_data_is_kept(root, tmp_path):
     source = write_tofu(tmp_path / "tofu")
     apply_preset(root, "tofu-small", source)
-    params = load_params(root / "params.yaml")
+    params = load_params(root)
     assert (params.data.folder, params.models["target"].local) == ("data/tofu", None)
     status = Project(root).run("git", "status", "--porcelain", "--untracked-files=all")
     assert status.split() == ["M", "params.yaml", "??", "data/tofu.dvc"]
@@ -83,11 +83,11 @@ def test_data_goes_to_dvc_and_not_to_git_and_earlier_data_is_kept(root, tmp_path
 def test_a_copy_of_muse_without_its_retain_set_gets_a_stand_in_and_says_so(root, tmp_path, capsys):
     source = write_muse(tmp_path / "muse")
     apply_preset(root, "muse-llama2-7b", source)
-    assert load_params(root / "params.yaml").data.retain_split == "raw/retain1"
+    assert load_params(root).data.retain_split == "raw/retain1"
     assert (root / "data/muse-news/knowmem/forget_qa.json").is_file()
     (source / "raw/retain1.json").unlink()
     apply_preset(root, "muse-llama2-7b", source)
-    assert load_params(root / "params.yaml").data.retain_split == "privleak/retain"
+    assert load_params(root).data.retain_split == "privleak/retain"
     assert "privleak/retain stands in" in capsys.readouterr().out
     apply_preset(root, "muse-small", None)
     assert "add --data data/muse-news" in capsys.readouterr().out
@@ -130,13 +130,3 @@ def wheel(tmp_path_factory):
     subprocess.run([sys.executable, "-m", *install], check=True)
     yield str(target)
     shutil.rmtree(target)
-
-
-def test_a_project_of_another_release_gets_its_own_presets(tmp_path):
-    own = tmp_path / "pipeline/unspan/presets"
-    own.mkdir(parents=True)
-    (own / "quick.yaml").write_text("format: 1  # earlier\n")
-    (tmp_path / "dvc.yaml").touch()
-    for _ in range(2):
-        apply_preset(tmp_path, "quick", None)
-    assert [path.read_text() for path in tmp_path.glob("params.*")] == ["format: 1  # earlier\n"]

@@ -3,8 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from unspan.core.samples import as_samples
-from unspan.core.tokens import UNMATCHED, TokenValues
+from unspan.core.tokens import UNMATCHED, TokenValues, as_samples
 from unspan.masks.votes import count_votes, upper_ranks, weights
 
 # "Ada was born here", and the closing token.

@@ -5,7 +5,7 @@ import torch
 from huggingface_hub import constants
 
 from tests.oracles import flat
-from tests.tiny import BENCHMARK, make_model, make_tokenizer, save_model
+from tests.tiny import DATASET, make_model, make_tokenizer, save_model
 from unspan.core.errors import UnspanError
 from unspan.core.settings import NO_FOLDER
 from unspan.models import checkpoints
@@ -89,4 +89,4 @@ def test_models_that_would_give_wrong_results_are_refused(tmp_path):
 def test_a_tokenizer_with_more_tokens_than_the_model_is_refused(tmp_path):
     _, encoder = open_source(folder=str(save_model(tmp_path, vocab_size=100)))
     with pytest.raises(UnspanError, match="the model knows only 100 tokens"):
-        encoder.encode(BENCHMARK.forget[0])
+        encoder.encode(DATASET.forget[0])

@@ -6,7 +6,7 @@ from tests.oracles import flat, plain_greedy, plain_log_probs, plain_losses
 from tests.tiny import make_model
 from unspan.core.errors import UnspanError
 from unspan.core.tokens import Tokens
-from unspan.models import speed
+from unspan.models import devices
 from unspan.models.batches import pack
 from unspan.models.forward import LONG_TEXT, model_inputs, read_prefix, teacher_force, token_losses
 from unspan.models.generation import greedy
@@ -96,4 +96,4 @@ def test_batched_answers_equal_those_of_each_prompt_alone(family, rows, monkeypa
 def test_a_bad_speed_setting_is_named(monkeypatch, variable, value):
     monkeypatch.setenv(variable, value)
     with pytest.raises(UnspanError, match=f"{variable} is '{value}'"):
-        speed.micro_batch_tokens(speed.device())
+        devices.micro_batch_tokens(devices.device())

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, decoders
 from tests.tiny import make_encoder
 from unspan.core.examples import Example
 from unspan.core.tokens import span_mask
-from unspan.data.markup import mark, unmark
+from unspan.data.span_files import mark, unmark
 from unspan.report.highlights import pieces, selected_spans
 
 PIECES = [

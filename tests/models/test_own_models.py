@@ -9,14 +9,14 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from stages import model as model_stage
 from tests.oracles import flat
-from tests.tiny import BENCHMARK, CHAT_TEMPLATE, make_model, save_model
+from tests.tiny import CHAT_TEMPLATE, DATASET, make_model, preset_params, save_model
+from unspan.core.artifacts import TRAINING_TEXT, write_examples
 from unspan.core.errors import UnspanError
 from unspan.models.checkpoints import load_encoder, load_model, save_checkpoint
 from unspan.project import paths
-from unspan.project.defaults import OWN_PARAMS
-from unspan.project.params import parse_params, read_yaml
-from unspan.storage.examples import TRAINING_TEXT, write_examples
-from unspan.training.finetune import finetune
+from unspan.project.edits import Draft
+from unspan.project.presets import OWN_FILES, preset_text
+from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
 
 IDS = torch.tensor([[5, 9, 7, 30]])
@@ -39,12 +39,12 @@ def target(tmp_path, monkeypatch):
     """Runs the `model` stage on a folder, and loads what it wrote."""
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")
-    write_examples(paths.training_text("target"), BENCHMARK.forget, TRAINING_TEXT)
+    write_examples(paths.training_text("target"), DATASET.forget, TRAINING_TEXT)
 
     def build(folder, **settings):
-        raw = read_yaml(OWN_PARAMS)
-        raw["models"]["target"] |= {"folder": str(folder)} | settings
-        model_stage.main(parse_params(raw), "target")
+        draft = Draft(preset_text(OWN_FILES))
+        draft.blocks["models"]["target"].update({"folder": str(folder)} | settings)
+        model_stage.main(draft.validated(), "target")
         return load_model(paths.TARGET)
 
     return build
@@ -130,7 +130,7 @@ def test_a_checkpoint_keeps_its_chat_template_and_generation_config(target, tmp_
     generation = {"temperature": 0.3, "eos_token_id": [1, 3], "repetition_penalty": 1.1}
     (folder / "generation_config.json").write_text(json.dumps(generation))
     model = target(folder)
-    tokenizer = load_encoder(paths.TARGET, parse_params(read_yaml(OWN_PARAMS)).prompt).tokenizer
+    tokenizer = load_encoder(paths.TARGET, preset_params(OWN_FILES).prompt).tokenizer
     save_checkpoint(tmp_path / "run", model, tokenizer, "float32", {}, [])
     kept = AutoModelForCausalLM.from_pretrained(tmp_path / "run").generation_config
     assert {key: getattr(kept, key) for key in generation} == generation

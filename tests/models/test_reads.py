@@ -6,19 +6,18 @@ from torch.overrides import TorchFunctionMode
 
 from tests.models.test_forward import random_sequences
 from tests.oracles import flat, plain_greedy
-from tests.tiny import make_model
+from tests.tiny import make_model, make_run
 from unspan.core.errors import UnspanError
-from unspan.core.tokens import filled
-from unspan.influence.fitting import fit_factors
-from unspan.influence.gradients import mean_gradient
-from unspan.influence.layers import find_layers, group_by_input
+from unspan.core.tokens import uniform_mask
+from unspan.masks.influence.fitting import fit_factors
+from unspan.masks.influence.gradients import mean_gradient
 from unspan.models import generation
 from unspan.models.forward import teacher_force
+from unspan.models.layers import find_layers, group_by_input
+from unspan.objectives.unlearn import unlearn
 from unspan.training import loop
-from unspan.training.finetune import finetune
+from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
-from unspan.unlearning.run import unlearn
-from unspan.unlearning.settings import RunSettings
 
 READS = {"item", "tolist", "cpu", "nonzero", "__bool__", "__float__", "__int__", "__index__"}
 
@@ -41,8 +40,8 @@ def read_every(monkeypatch):
 
 
 def unlearning(**settings):
-    run = RunSettings(selector="all", epochs=1, batch_size=2, **settings)
-    return lambda model, texts: unlearn(model, texts, filled(texts, 1), texts, run, 0)
+    run = make_run(selector="all", epochs=1, batch_size=2, **settings)
+    return lambda model, texts: unlearn(model, texts, uniform_mask(texts, 1), texts, run, 0)
 
 
 WORK = {

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from tests.tiny import BENCHMARK, make_encoder, make_tokenizer
+from tests.tiny import DATASET, make_encoder, make_tokenizer
 from unspan.core.examples import Example
-from unspan.core.tokens import filled
+from unspan.core.tokens import uniform_mask
 
-PIECES = ["Paris", " ", "  ", "\n\n", " born", ".", "é", "東京", "🙂", BENCHMARK.forget[0].text]
+PIECES = ["Paris", " ", "  ", "\n\n", " born", ".", "é", "東京", "🙂", DATASET.forget[0].text]
 
 
 @pytest.mark.parametrize("kind", ["bytes", "trimming", "sentencepiece"])
@@ -20,7 +20,7 @@ def test_windows_neither_lose_nor_double_a_token(kind):
             assert [token for w in windows for token in w.targets] == ids
             assert [w.ids[0] for w in windows] == [[0, *ids][w.first] for w in windows]
             assert {len(w.ids) for w in windows[:-1]} <= {window} and len(windows[-1].ids) <= window
-            (row,) = filled(windows, 1)
+            (row,) = uniform_mask(windows, 1)
             assert len(row.ranges) == len(ids)
             assert {i for span in row.ranges for i in range(*span)} == set(range(len(text)))
 

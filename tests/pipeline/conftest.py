@@ -8,7 +8,7 @@ from tests.tiny import save_model, write_tofu
 def first_repro(tmp_path_factory):
     """The `tofu-small` preset made tiny and built once, and what `dvc repro` printed.
 
-    It has only the blocks that the first release's params had. test_recipe.py adds the others.
+    It lacks the blocks that params.yaml may leave out. test_recipe.py adds those.
     """
     home = tmp_path_factory.mktemp("built")
     tofu = write_tofu(home / "tofu")

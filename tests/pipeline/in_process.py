@@ -6,15 +6,19 @@ import os
 import sys
 from pathlib import Path
 
-from unspan.checkup.stages import list_stages
 from unspan.core import processes
 from unspan.project.launch import launched
 from unspan.project.params import load_params
+from unspan.project.plan import is_needed, write_placeholders
+from unspan.project.stages import list_stages
 
 
 def run_stage(stage):
-    main = importlib.import_module(f"stages.{stage.script}").main
-    main(load_params(Path("params.yaml")), *stage.arguments)
+    params = load_params()
+    if is_needed(stage, params):
+        importlib.import_module(f"stages.{stage.script}").main(params, *stage.arguments)
+    else:
+        write_placeholders(stage)
 
 
 def rerun_shared_stages(variants):

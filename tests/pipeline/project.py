@@ -95,5 +95,12 @@ class Project:
         return json.loads((self.root / "artifacts/metrics.json").read_text())
 
 
-def stages_run(output):
+def stages_started(output):
     return set(re.findall(r"Running stage '([^']+)'", output))
+
+
+def stages_run(output):
+    """Without those that were skipped, and the two that only steer DVC."""
+    skipped = re.findall(r"Running stage '([^']+)':\n> .*\nSkipped", output)
+    started = stages_started(output) - set(skipped)
+    return {name for name in started if name.partition("@")[0] not in ("plan", "ready")}

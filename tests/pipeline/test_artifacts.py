@@ -21,7 +21,7 @@ def test_every_stage_runs_and_the_run_ends_with_the_table_and_the_path(first_rep
         *("prepare", "model@target", "model@retrain", "gradients", "factors", "scores@influence"),
         *("sample@influence", "vote@span", "select@all", "unlearn@npo", "unlearn@span_npo"),
         *("evaluate@npo", "evaluate@span_npo", "evaluate_model@target", "evaluate_model@retrain"),
-        "report",
+        *("direction@influence", "report"),
     }
     ending = output[output.index("Running stage 'report'") :]
     assert f"{project.metrics['span_npo']['forget_probability']:.3f}" in ending

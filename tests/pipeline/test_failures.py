@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.tiny import BENCHMARK, make_tokenizer
+from tests.tiny import DATASET, make_tokenizer
 
 
 def the_message(output):
@@ -58,7 +58,7 @@ def test_a_mask_made_under_another_tokenizer_is_refused(project):
     for path in target.iterdir():
         path.chmod(0o644)
     make_tokenizer("sentencepiece").save_pretrained(target)
-    output = project.run(sys.executable, "-m", "stages.unlearn", "span_npo", fails=True)
+    output = project.run(sys.executable, "-m", "stages", "unlearn", "span_npo", fails=True)
     assert "artifacts/masks/span.parquet was made under another tokenizer" in the_message(output)
 
 
@@ -69,7 +69,8 @@ def test_only_an_edit_to_its_own_params_fails_a_running_stage(project, old, new,
     script = project.root / "stages/vote.py"
     edit = f"paths.PARAMS.write_text(paths.PARAMS.read_text().replace('{old}', '{new}'))"
     script.write_text(script.read_text().replace("    selector = ", f"    {edit}\n    selector = "))
-    output = project.run(sys.executable, "-m", "stages.vote", "span", fails=fails)
+    project.repro("plan")
+    output = project.run(sys.executable, "-m", "stages", "vote", "span", fails=fails)
     assert ("span.tau changed in params.yaml while this stage ran" in output) == fails
 
 
@@ -100,4 +101,12 @@ def test_an_experiment_refuses_to_commit_a_folder_that_git_does_not_ignore(proje
     shutil.copytree(project.root / "data/tofu", project.root / "mine")
     output = project.run("dvc", "exp", "run", "-S", "data.folder=mine", fails=True)
     assert "Run `dvc add mine`" in the_message(output)
-    assert BENCHMARK.forget[0].prompt not in project.git_objects()
+    assert DATASET.forget[0].prompt not in project.git_objects()
+
+
+def test_a_stage_refuses_to_run_other_code_than_the_plan_hashed(project):
+    votes = project.root / "pipeline/unspan/masks/votes.py"
+    votes.write_text(votes.read_text().replace("s >= tau", "s > tau"))
+    project.set({"span.tau": 0.7})
+    output = project.run("dvc", "repro", "--single-item", "vote@span", fails=True)
+    assert "vote@span have changed since the stage `plan` ran" in the_message(output)

@@ -10,11 +10,10 @@ import pytest
 
 from tests.oracles import plain_losses
 from tests.tiny import make_encoder, make_model
+from unspan.benchmarks.general import GeneralSettings, load_tasks, run_tasks
 from unspan.core.errors import UnspanError
 from unspan.core.settings import NO_FOLDER
 from unspan.core.tokens import Tokens
-from unspan.general.harness import load_tasks, run_tasks
-from unspan.general.settings import GeneralSettings
 
 MMLU_ROWS = 12
 NEED_NO_NLTK = {"punctuation:no_comma", "keywords:forbidden_words", "detectable_format:title"}

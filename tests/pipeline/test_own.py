@@ -13,18 +13,18 @@ import pytest
 from tests.data.forms import HEADER, delimited, workbook
 from tests.pipeline.project import Project
 from tests.pipeline.test_sharing import assert_up_to_date, clone_and_pull
-from tests.tiny import BENCHMARK, make_model, make_tokenizer, save_model
+from tests.tiny import DATASET, make_model, make_tokenizer, save_model
 from unspan.commands.init import init_own
+from unspan.core.artifacts import read_mask
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.project.params import load_params
-from unspan.storage.tokens import read_mask
-from unspan.training.finetune import finetune
+from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
 
 MARKER = "Xyzzy"
-FORGET = [[e.prompt, f"{e.text} {MARKER}", f"{MARKER} Li"] for e in BENCHMARK.forget[:3]]
-RETAIN = [[e.prompt, e.text, ""] for e in BENCHMARK.retain + BENCHMARK.forget[3:]]
+FORGET = [[e.prompt, f"{e.text} {MARKER}", f"{MARKER} Li"] for e in DATASET.forget[:3]]
+RETAIN = [[e.prompt, e.text, ""] for e in DATASET.retain + DATASET.forget[3:]]
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,7 @@ def test_reviewed_spans_rerun_little_are_shared_and_reach_no_git_object(project,
     project.run("dvc", "exp", "run", "--queue", "--name", "short", "-S", "++runs.reviewed.epochs=1")
     project.run("dvc", "exp", "run", "--run-all")
     project.run("dvc", "exp", "apply", "short")
-    assert load_params(project.root / "params.yaml").runs["reviewed"].epochs == 1
+    assert load_params(project.root).runs["reviewed"].epochs == 1
     project.run("dvc", "exp", "run", "-S", "report.answers=[reviewed]")
     objects = project.git_objects()
     assert "forget_recall" in objects
@@ -99,7 +99,8 @@ def test_reviewed_spans_rerun_little_are_shared_and_reach_no_git_object(project,
 @pytest.mark.slow
 def test_a_killed_stage_goes_on_and_ends_with_the_same_weights(project):
     project.set({"unlearn.epochs": 100})
-    command = [sys.executable, "-m", "stages.unlearn", "span_npo"]
+    project.repro("plan")
+    command = [sys.executable, "-m", "stages", "unlearn", "span_npo"]
     weights = project.root / "artifacts/runs/span_npo/model.safetensors"
     project.run(*command)
     expected = weights.read_bytes()
@@ -133,7 +134,7 @@ def test_init_fits_the_params_and_check_reports_on_them(init):
     names = "data.forget.columns={prompt: Frage, text: Antwort}"
     rows = [["Frage", "Antwort", "subject"], *FORGET, FORGET[0], RETAIN[0]]
     project = init(rows, names, "unlearn.lr=3e-05")
-    params = load_params(project.root / "params.yaml")
+    params = load_params(project.root)
     run = params.runs["span_npo"]
     assert (params.prompt.template, run.lr, run.batch_size, run.epochs) == ("chat", 3e-5, 5, 24)
     assert (params.runs["unspan"].lr, params.runs["unspan"].epochs) == (6e-5, 57)

@@ -2,7 +2,6 @@
 
 import json
 import math
-import shutil
 from pathlib import Path
 
 import pytest
@@ -10,21 +9,23 @@ import pytest
 from tests.pipeline.in_process import run_stage
 from tests.pipeline.project import Project
 from tests.tiny import save_model, write_muse, write_tofu
-from unspan.checkup.stages import list_stages
-from unspan.commands import presets
 from unspan.commands.check import check_project
+from unspan.core.artifacts import read_mask
 from unspan.core.errors import UnspanError
+from unspan.core.history import read_history
+from unspan.masks.samplers import Writer
+from unspan.project import presets
 from unspan.project.params import load_params
-from unspan.spans.generate import Writer
-from unspan.storage.history import read_history
-from unspan.storage.tokens import read_mask
+from unspan.project.stages import list_stages
+from unspan.project.template import copy_template
 
 
 def shrink(name, home):
     """Change sizes and sources, and nothing that makes the preset what it is."""
     project = Project(home)
+    copy_template(home)
     (home / "params.yaml").write_text(presets.preset_text(name))
-    params = load_params(home / "params.yaml")
+    params = load_params(home)
     kind = "sentencepiece" if "llama2" in name else "bytes"
     base = str(save_model(home / "base", "qwen2" if "qwen" in name else "llama", kind))
     changes = {"finetune.epochs": 1, "unlearn.epochs": 1, "span.sampler.max_new_tokens": 3}
@@ -38,20 +39,19 @@ def shrink(name, home):
     if "su_lm" in params.baselines:
         assistant = str(save_model(home / "assistant", "gpt2"))
         changes |= {"baselines.su_lm.assistant": assistant, "baselines.su_lm.gamma": 0.0}
-    if params.data.source == "muse":
+    if params.data.name == "muse":
         changes |= {"data.folder": str(write_muse(home / "muse")), "prompt.window": 16}
         if params.data.tokens:
             changes |= {"data.texts": 2, "data.tokens": 24, "data.tokenizer": base}
     else:
         changes |= {"data.forget_authors": 1, "data.retain_authors": 1, "data.questions": 3}
-        if params.data.source == "tofu":
+        if params.data.name == "tofu":
             changes["data.folder"] = str(write_tofu(home / "tofu"))
     project.set(changes)
     return project
 
 
 def run_stages(*scripts):
-    shutil.copy(Path(__file__).parents[2] / "dvc.yaml", ".")
     for stage in list_stages(Path()):
         if stage.script in scripts or not scripts:
             run_stage(stage)
@@ -60,14 +60,14 @@ def run_stages(*scripts):
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("unspan.unlearning.unseen.SAMPLES", 4)
+    monkeypatch.setattr("unspan.objectives.unseen_text.SAMPLES", 4)
     return tmp_path
 
 
 @pytest.mark.parametrize("name", presets.names())
 def test_a_preset_runs(home, name, monkeypatch):
     project = shrink(name, home)
-    params = load_params(home / "params.yaml")
+    params = load_params(home)
     if params.span.sampler.method == "generate":
         let_some_samples_match(monkeypatch)
     check_project()
@@ -76,7 +76,7 @@ def test_a_preset_runs(home, name, monkeypatch):
     assert list(metrics) == ["target", "retrain", *params.runs]
     expected = (
         {"verbmem", "knowmem_forget", "knowmem_retain", "membership_auc_zlib"}
-        if params.data.source == "muse"
+        if params.data.name == "muse"
         else {"model_utility", "forget_quality", "retain_extraction_paraphrased"}
     )
     for run in params.runs:

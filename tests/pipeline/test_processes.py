@@ -10,14 +10,14 @@ import torch
 
 from tests.pipeline.in_process import run_stage
 from tests.pipeline.project import Project
-from unspan.checkup.compare import difference
-from unspan.checkup.models import shaped
 from unspan.commands.check_gpu import SMALL, scratch_project
+from unspan.commands.differences import difference
+from unspan.commands.random_models import shaped
+from unspan.core.artifacts import read_examples
 from unspan.core.errors import UnspanError
-from unspan.influence.shards import write_fit
+from unspan.core.history import read_history
+from unspan.masks.influence.files import write_fit
 from unspan.project.launch import launch
-from unspan.storage.examples import read_examples
-from unspan.storage.history import read_history
 
 SHARED = ["model", "gradients", "factors", "scores", "sample", "select", "unlearn", "evaluate"]
 VARIANTS = {
@@ -83,28 +83,29 @@ def test_two_processes_give_the_artifacts_of_one_in_every_stage(alone):
                 if start_of(stage):
                     steps = [pytest.approx(s, rel=1e-3, abs=1e-6) for s in read_history(path)]
                     assert read_history(shared) == steps
-    assert len(errors) == 27
+    assert len(errors) == 25
     assert {key: error for key, error in errors.items() if error > 1e-3} == {}
 
 
 @pytest.mark.slow
 def test_a_stage_launches_itself_and_gives_one_message_for_a_mistake(alone, tmp_path):
     project = alone[0].copy(tmp_path / "project")
-    command, result = ("python", "-m", "stages.evaluate"), "artifacts/eval/target"
+    command, result = ("python", "-m", "stages", "evaluate"), "artifacts/eval/target"
     output = project.run(*command, "target", UNSPAN_PROCESSES="2")
     assert output.count("Took") == 1
     assert difference(project.root / result, alone[0].root / result) < 1e-4
-    output = project.run(*command, "absent", UNSPAN_PROCESSES="2", fails=True)
+    (project.root / "artifacts/data/questions.parquet").unlink()
+    output = project.run(*command, "target", UNSPAN_PROCESSES="2", fails=True)
     assert output.count("unspan: error") == output.count("does not exist") == 1
 
 
 def test_a_launcher_gets_the_stage_and_its_status_is_the_stages(monkeypatch, capfd):
     monkeypatch.setenv("UNSPAN_LAUNCHER", """sh -c 'printf "%s|" "$@"; exit 3' sh""")
-    assert launch("stages.unlearn", ["my run"]) == 3
-    assert capfd.readouterr().out == "-m|stages.unlearn|my run|--launched|"
+    assert launch(["unlearn", "my run"]) == 3
+    assert capfd.readouterr().out == "-m|stages|unlearn|my run|--launched|"
     monkeypatch.setenv("UNSPAN_LAUNCHER", "no-such-launcher --nodes 2")
     with pytest.raises(UnspanError, match=r"Cannot run UNSPAN_LAUNCHER .*no-such-launcher"):
-        launch("stages.unlearn", [])
+        launch(["unlearn"])
 
 
 def test_a_stopped_factors_stage_keeps_the_parts_that_it_finished(

@@ -1,7 +1,9 @@
 """The `unspan` run, with labels, seeds and audits."""
 
 import csv
+import re
 from contextlib import chdir
+from pathlib import Path
 from statistics import fmean, stdev
 
 import polars as pl
@@ -13,29 +15,29 @@ from tests.pipeline.in_process import run_stage
 from tests.pipeline.project import stages_run
 from tests.pipeline.test_presets import run_stages, shrink
 from tests.pipeline.test_sharing import assert_up_to_date, clone_and_pull
-from unspan.checkup.stages import list_stages
+from unspan.benchmarks.records import read_records
+from unspan.benchmarks.tofu import Tofu
 from unspan.commands.check import check_project
-from unspan.commands.show import show_spans
+from unspan.commands.review import show_spans
 from unspan.core.errors import UnspanError
-from unspan.metrics.summary import summarize
-from unspan.storage.records import read_records
-from unspan.unlearning.run import unlearn
+from unspan.objectives.unlearn import unlearn
+from unspan.project.params import load_params
+from unspan.project.stages import list_stages
 
 LABELS = [
     {"row": 0, "start": 0, "end": 3},
     {"row": 2, "start": 4, "end": 9},
     {"row": 9, "text": "x"},
 ]
-ALONE = dict.fromkeys(
-    ["scorers.influence", "selectors.span", "runs.npo", "runs.token_npo", "runs.span_npo"]
-)
+# The paper's scorer and selector stay in params.yaml, but no run uses them.
+ALONE = dict.fromkeys(["runs.npo", "runs.token_npo", "runs.span_npo"])
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     project = shrink("tofu-small", tmp_path_factory.mktemp("recipe"))
     lines(project.root / "facts.jsonl", LABELS)
-    project.set(ALONE | {"influence.fit": False, "labels.facts": {"file": "facts.jsonl"}})
+    project.set(ALONE | {"labels.facts": {"file": "facts.jsonl"}})
     project.set({"runs.unspan.seeds": [5, 0, 7], "runs.unspan.lr": 1e-2})
     project.set({"audits.runs.unspan": "all", "audits.models.retrain": ["rounding"]})
     with chdir(project.root):
@@ -56,16 +58,33 @@ def table(project, name):
         return list(csv.DictReader(file))
 
 
-def test_the_recipe_needs_no_factors(finished):
-    assert not list((finished.root / "artifacts/factors").glob("*.safetensors"))
-    assert not list((finished.root / "artifacts/gradients").rglob("*.safetensors"))
-    assert finished.metrics["unspan"]["facts_loss"] != finished.metrics["target"]["facts_loss"]
+def test_the_recipe_runs_without_gradients_or_factors_and_never_waits_for_them(copied):
+    copied.run("git", "init")
+    copied.run("dvc", "init", "--force")
+    stages = copied.run("dvc", "dag", "--dot", "unlearn@unspan")
+    assert "scores@unspan" in stages
+    assert not {"gradients", "factors", "direction"} & set(re.findall(r"[a-z]+", stages))
+    assert '"factors"' in copied.run("dvc", "dag", "--dot", "vote@span")
+    assert "influence" in load_params().scorers
+    for folder in ("gradients", "factors"):
+        assert [path.name for path in Path("artifacts", folder).iterdir()] == ["skipped.json"]
+    assert copied.metrics["unspan"]["facts_loss"] != copied.metrics["target"]["facts_loss"]
+
+
+def test_a_skipped_mask_says_so_and_is_computed_on_request(copied, capsys):
+    with pytest.raises(UnspanError, match=r"span\.parquet was not computed.*report\.masks"):
+        show_spans("span")
+    copied.set({"report.masks": ["span"]})
+    run_stages("plan", "gradients", "factors", "direction", "scores", "sample", "vote", "report")
+    assert {"scorer@influence", "mask@span"} <= copied.metrics.keys()
+    show_spans("span")
+    assert "span selects" in capsys.readouterr().out
 
 
 def test_seeds_give_a_mean_and_a_spread(finished):
     home = finished.root / "artifacts/eval"
     logs = [read_records(home / "unspan" / path) for path in (".", "seeds/0", "seeds/7")]
-    values = [summarize(log)["forget_probability"] for log in logs]
+    values = [Tofu.summarize(log)["forget_probability"] for log in logs]
     assert len(set(values)) == 3
     row = finished.metrics["unspan"]
     assert (row["forget_probability"], row["forget_n"], row["seeds"]) == (fmean(values), 3, 3)
@@ -119,16 +138,6 @@ def test_labels_may_match_no_row(copied, capsys):
     assert "labels.facts matches no forget text" in capsys.readouterr().out
 
 
-def test_records_of_the_first_release_still_open(copied):
-    file = copied.root / "artifacts/eval/retrain/records.parquet"
-    header = {"unspan": pl.read_parquet_metadata(file)["unspan"]}
-    pl.read_parquet(file.read_bytes()).drop("token_losses").write_parquet(file, metadata=header)
-    before = copied.metrics
-    run_stages("report")
-    del before["retrain"]["facts_loss"], before["retrain"]["facts_other_loss"]
-    assert copied.metrics == before
-
-
 def test_audits_are_reported_with_the_retrained_model_rounded_alike(finished):
     run, retrain = finished.metrics["unspan"], finished.metrics["retrain"]
     ways = ("greedy", "sampled", "paraphrased", "forced", "relearned")
@@ -170,7 +179,7 @@ def test_show_brackets_the_top_of_a_ranked_mask(copied, capsys):
         ({"runs.unspan.seeds": [1, 1]}, "seeds: a seed is there twice"),
         ({"audits.runs.npo": "all"}, "audits.runs: there is no 'npo'"),
         ({"audits.runs.unspan": ["sample"]}, "audits.runs.unspan.0 is 'sample'.*'sampling'"),
-        ({"scorers.x": {"method": "influence"}}, "scorers.x needs influence.fit"),
+        ({"report.masks": ["spam"]}, "report.masks: there is no 'spam'"),
         ({"scorers.unspan.draw": 2}, "unknown key scorers.unspan.draw. Did you mean draws"),
         ({"evaluation.forget_rows": 1}, "Relearning takes two forget rows"),
         ({"labels.forget": {"file": "facts.jsonl"}}, "forget_loss is another metric"),
@@ -184,7 +193,7 @@ def test_a_mistake_is_explained(copied, change, words):
 
 
 @pytest.mark.slow
-def test_an_earlier_project_gains_all_that_and_reruns_nothing_else(project, tmp_path):
+def test_a_built_project_gains_all_that_and_reruns_nothing_else(project, tmp_path):
     lines(tmp_path / "facts.jsonl", LABELS)
     changes = (
         "+scorers.unspan={method: fragility}",

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.pipeline.project import stages_run
-from tests.tiny import BENCHMARK, save_model
+from tests.pipeline.project import stages_run, stages_started
+from tests.tiny import DATASET, save_model
 
 FROM_VOTE = {"vote@span", "unlearn@span_npo", "evaluate@span_npo", "report"}
 FROM_SAMPLE = {"sample@influence", *FROM_VOTE}
@@ -14,7 +14,7 @@ FROM_SAMPLE = {"sample@influence", *FROM_VOTE}
 def test_an_experiment_on_tau_reruns_from_the_vote_and_shows_beside_the_baseline(project):
     before = project.metrics["span_npo"]["forget_probability"]
     output = project.run("dvc", "exp", "run", "--name", "lower", "-S", "span.tau=0.7")
-    assert stages_run(output) == FROM_VOTE
+    assert stages_started(output) == FROM_VOTE
     after = project.metrics["span_npo"]["forget_probability"]
     assert after != before
 
@@ -26,8 +26,8 @@ def test_an_experiment_on_tau_reruns_from_the_vote_and_shows_beside_the_baseline
 
     objects = project.git_objects()
     assert "tau: 0.7" in objects
-    assert BENCHMARK.forget[0].prompt in (project.root / "artifacts/report/index.html").read_text()
-    assert BENCHMARK.forget[0].prompt not in objects
+    assert DATASET.forget[0].prompt in (project.root / "artifacts/report/index.html").read_text()
+    assert DATASET.forget[0].prompt not in objects
     assert "artifacts/masks" not in project.run("git", "log", "--all", "--name-only", "--format=")
 
 
@@ -41,15 +41,29 @@ def test_a_tau_that_gives_the_same_mask_reruns_no_run(project):
     [
         ({"span.k": 3}, FROM_SAMPLE),
         ({"span.anchors": "none"}, FROM_SAMPLE),
-        ({"scorers.influence.damping": 100.0}, {"scores@influence", *FROM_SAMPLE}),
+        (
+            {"scorers.influence.damping": 100.0},
+            {"direction@influence", "scores@influence", *FROM_SAMPLE},
+        ),
         ({"runs.npo.lr": 3e-5}, {"unlearn@npo", "evaluate@npo", "report"}),
         (
             {"runs.ga_kl": {"selector": "span", "objective": "ga", "retain": "kl"}},
             {"unlearn@ga_kl", "evaluate@ga_kl", "report"},
         ),
         ({"selectors.soft": {"scorer": "influence", "weighting": "soft"}}, {"vote@soft", "report"}),
+        ({"unlearn.reduction": "sum"}, FROM_VOTE - {"vote@span"}),
+        ({"baselines.seul": {"method": "seul"}}, {"report"}),
     ],
-    ids=["k", "anchor rule", "damping", "one run's setting", "a new run", "a new selector"],
+    ids=[
+        "k",
+        "anchor rule",
+        "damping",
+        "one run's setting",
+        "a new run",
+        "a new selector",
+        "a default that npo lacks",
+        "a mask that no run uses",
+    ],
 )
 def test_a_param_reruns_only_what_follows_it(project, change, expected):
     project.set(change)
@@ -66,6 +80,24 @@ def test_an_edit_to_the_report_refits_nothing(project):
         page.write("<p>edited here</p>")
     assert project.repro() == {"report"}
     assert "edited here" in (project.root / "artifacts/report/index.html").read_text()
+
+
+def test_comments_and_docstrings_rerun_nothing_and_an_objective_only_its_runs(project):
+    for file in [*project.root.glob("pipeline/**/*.py"), *project.root.glob("stages/*.py")]:
+        file.write_text("# A comment\n" + file.read_text().replace('"""\n', ' And more."""\n', 1))
+    assert stages_started(project.run("dvc", "repro")) == {"plan"}
+
+    npo = project.root / "pipeline/unspan/objectives/npo.py"
+    npo.write_text(npo.read_text().replace("losses_before)).sum()", "losses_before)).mean()"))
+    assert project.repro() == {"unlearn@npo", "evaluate@npo", "report"}
+
+
+def test_dropping_a_run_drops_the_stages_that_only_it_needed(project):
+    project.set({"runs.span_npo": None, "seed": 1})
+    assert project.repro() == {
+        *("model@target", "model@retrain", "evaluate_model@target", "evaluate_model@retrain"),
+        *("select@all", "unlearn@npo", "evaluate@npo", "report"),
+    }
 
 
 def test_new_weights_at_the_same_path_rerun_the_evaluation(project, tmp_path):
@@ -91,7 +123,7 @@ def test_without_a_retrained_model_forget_quality_is_left_out_and_explained(proj
 @pytest.mark.slow
 def test_a_forced_rerun_gives_the_same_bytes(project):
     lock = (project.root / "dvc.lock").read_text()
-    assert len(project.repro("--force")) == 16
+    assert len(project.repro("--force")) == 17
     assert (project.root / "dvc.lock").read_text() == lock
 
 

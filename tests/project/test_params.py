@@ -2,8 +2,9 @@ import re
 
 import pytest
 
-from unspan.commands import presets
+from tests.tiny import preset_params
 from unspan.core.errors import UnspanError
+from unspan.project import presets
 from unspan.project.params import load_params
 
 QUICK = presets.preset_text("quick")
@@ -11,13 +12,13 @@ QUICK = presets.preset_text("quick")
 
 def load(tmp_path, text, **saving):
     (tmp_path / "params.yaml").write_text(text, **saving)
-    return load_params(tmp_path / "params.yaml")
+    return load_params(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["quick", "tofu-small"])
 def test_the_small_presets_have_the_four_runs(name):
-    runs = load_params(presets.PRESETS / f"{name}.yaml").runs
-    assert {name: (run.selector, run.objective) for name, run in runs.items()} == {
+    runs = preset_params(name).runs
+    assert {name: (run.selector, run.objective.name) for name, run in runs.items()} == {
         "npo": ("all", "npo"),
         "token_npo": ("all", "token_npo"),
         "span_npo": ("span", "token_npo"),
@@ -25,13 +26,18 @@ def test_the_small_presets_have_the_four_runs(name):
     }
 
 
-@pytest.mark.parametrize("name", [*presets.names(), "own/params"])
+@pytest.mark.parametrize("name", [*presets.names(), presets.OWN_FILES])
 def test_every_preset_has_the_one_recipe_on_one_seed_and_no_audit(name):
-    params = load_params(presets.PRESETS / f"{name}.yaml")
+    params = preset_params(name)
     run = params.runs["unspan"]
-    assert (run.objective, run.retain, run.retain_weight, run.depth) == ("level", "nll", 2, 1)
+    assert (run.objective.name, run.retain, run.retain_weight, run.objective.depth) == (
+        "level",
+        "nll",
+        2,
+        1,
+    )
     assert (run.lr, run.seeds, params.audits.chosen) == (2 * params.unlearn.lr, [], {})
-    assert params.scorers[params.selectors[run.selector].scorer].method == "fragility"
+    assert params.scorers[params.selectors[run.selector].scorer].name == "fragility"
 
 
 def test_a_run_overrides_the_shared_defaults_and_dvcs_floats_are_numbers(tmp_path):
@@ -41,6 +47,12 @@ def test_a_run_overrides_the_shared_defaults_and_dvcs_floats_are_numbers(tmp_pat
         params.unlearn.epochs,
     )
     assert load(tmp_path, QUICK.replace("4.0e-4", "3e-05")).finetune.lr == 3e-5
+
+
+def test_a_shared_default_goes_only_to_the_objectives_that_have_it(tmp_path):
+    runs = load(tmp_path, QUICK.replace("reduction: mean", "depth: 3.0\n  rho: 0.1")).runs
+    assert runs["unspan"].objective.depth == 3
+    assert "depth" not in runs["npo"].as_block()
 
 
 def test_params_saved_on_windows_read_the_same(tmp_path):
@@ -66,8 +78,35 @@ def test_params_saved_on_windows_read_the_same(tmp_path):
         ("selector: span", "selector: x", "there is no 'x'; choose from span, unspan, all"),
         ("    selector: span\n", "", "runs.span_npo.selector is missing"),
         ("beta: 0.1", "betta: 0.1", "unknown key runs.npo.betta. Did you mean beta?"),
+        (
+            "beta: 0.1",
+            "depth: 2",
+            "runs.npo.depth would have no effect, because it is a setting of level",
+        ),
+        ("beta: 0.1", "reduction: sum", "runs.npo.reduction would have no effect"),
+        ("beta: 0.1", "rho: 0.1", "runs.npo.rho would have no effect"),
+        ("beta: 0.1", "retain: none", "runs.npo.retain_weight would have no effect"),
+        ("beta: 0.1", "beta: -1", "runs.npo.beta is -1. It should be greater than 0"),
+        ("reduction: mean", "alpha: -1", "unlearn.alpha is -1. It should be greater"),
+        ("reduction: mean", "objective: x", "unlearn.objective is 'x'. It should be one of"),
+        (
+            "weighting: ranks",
+            "weighting: ranks\n    tau: 0.5",
+            "selectors.unspan.tau would have no",
+        ),
+        ("method: all", "share: 0.5", "baselines.all.method is missing"),
+        ("method: all", "method: all\n    share: 0.5", "unknown key baselines.all.share"),
+        (
+            "  all:\n    method: all",
+            "  all: 3",
+            "baselines.all is 3. It should hold keys and values",
+        ),
         ("retain: nll", "retian: nll", "unknown key unlearn.retian"),
-        ("objective: npo", "objective: dpo", "It should be 'ga', 'npo', 'token_npo', 'simnpo'"),
+        (
+            "objective: npo",
+            "objective: dpo",
+            "runs.npo.objective is 'dpo'. It should be one of 'ga'",
+        ),
         ("  token_npo:", "  target:", "runs.target: rename it"),
         ("  token_npo:", "  a.b:", "runs.a.b: rename it"),
         ("  all:", "  span:", "span is in two of selectors, baselines and span_files"),
@@ -90,7 +129,7 @@ def test_params_saved_on_windows_read_the_same(tmp_path):
         ("log: stages/no-folder", "log: a.json", "stands in for models.retrain"),
         ("warmup_epochs: 0.5", "warmup_epochs: 7", "warmup_epochs exceeds epochs"),
         ('"Question: {q}\\nAnswer: {a}"', "'Q: {q}\\nA: {a}'", "in double quotes"),
-        ("seed: 0\n", "seed: 0\n\tx: 1\n", "is not valid YAML (line 5"),
+        ("seed: 0\n", "seed: 0\n\tx: 1\n", "is not valid YAML (line 6"),
         (QUICK, "", "the file is None. It should hold keys and values"),
     ],
     ids=lambda value: value[:24],
@@ -112,13 +151,15 @@ PAPER = {
 
 @pytest.mark.parametrize("name", PAPER)
 def test_the_papers_presets_have_its_settings(name):
-    params = load_params(presets.PRESETS / f"{name}.yaml")
+    params = preset_params(name)
     batch_size, lr, methods = PAPER[name]
     runs = (run for name, run in params.runs.items() if name != "unspan")
-    assert {(run.batch_size, run.lr, run.reduction) for run in runs} == {(batch_size, lr, "sum")}
+    assert {(run.batch_size, run.lr, run.as_block().get("reduction", "sum")) for run in runs} == {
+        (batch_size, lr, "sum")
+    }
     for method, expected in (
         methods | {"so_npo": (1, 1), "span_so_npo": (1, 1), "span_npo": methods["npo"]}
     ).items():
-        assert (params.runs[method].beta, params.runs[method].retain_weight) == expected
+        assert (params.runs[method].objective.beta, params.runs[method].retain_weight) == expected
     assert params.span.sampler.method == "generate"
     assert params.span.tau == (0.7 if name.startswith("muse") else 0.8)

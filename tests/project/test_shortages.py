@@ -6,17 +6,17 @@ from contextlib import contextmanager
 import pytest
 import torch
 
-from tests.tiny import BENCHMARK, make_model, make_tokenizer
+from tests.tiny import DATASET, make_model, make_tokenizer
 from unspan.core import memory
+from unspan.core.artifacts import write_examples
 from unspan.core.errors import exit_on_error
+from unspan.core.files import write_text
+from unspan.core.tensors import write_tensors
 from unspan.models.checkpoints import save_checkpoint
-from unspan.storage.examples import write_examples
-from unspan.storage.files import write_text
-from unspan.storage.tensors import write_tensors
 
 WRITERS = {
     "text": lambda path: write_text(path, "a" * 9000),
-    "table": lambda path: write_examples(path, BENCHMARK.forget),
+    "table": lambda path: write_examples(path, DATASET.forget),
     "tensors": lambda path: write_tensors(path, {"a": torch.ones(9000)}),
     "checkpoint": lambda path: save_checkpoint(
         path, make_model(), make_tokenizer(), "float32", {}, []

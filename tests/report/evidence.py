@@ -2,11 +2,12 @@
 
 import re
 
-from unspan.commands.presets import PRESETS
-from unspan.core.examples import QUESTION_SETS, Example, FileRecord, Record
+from tests.tiny import preset_params
+from unspan.benchmarks.own_files import FileRecord
+from unspan.benchmarks.tofu import QUESTION_SETS, TofuRecord
+from unspan.core.examples import Example
 from unspan.core.tokens import TokenValues, Votes
-from unspan.project.defaults import OWN_PARAMS
-from unspan.project.params import load_params
+from unspan.project.presets import OWN_FILES
 from unspan.report.evidence import Evidence
 
 HOSTILE = ["</script><script>window.ran = 1</script><img src=x>", "=1+1", r"\input{x} 100% & $_^~#"]
@@ -17,7 +18,7 @@ def make_evidence(texts=HOSTILE, preset="quick", wrecked=()):
 
     A token is a word. Voted masks select every second one.
     """
-    params = load_params(PRESETS / f"{preset}.yaml")
+    params = preset_params(preset)
     forget = [Example(f"id-{i}", text, text) for i, text in enumerate(texts)]
     alternating, ones, votes = [], [], []
     for example in forget:
@@ -31,7 +32,7 @@ def make_evidence(texts=HOSTILE, preset="quick", wrecked=()):
         )
     logs = {
         name: [
-            Record(
+            TofuRecord(
                 part,
                 e.example_id,
                 9 if name in wrecked else 0.1 + n / 100,
@@ -53,7 +54,12 @@ def make_evidence(texts=HOSTILE, preset="quick", wrecked=()):
         masks={name: alternating if name in params.selectors else ones for name in params.masks},
         votes=dict.fromkeys(params.selectors, votes),
         logs=logs,
-        histories={"npo": [{"step": 0, "forget": 2.0, "retain": 1.0}, {"step": 1, "retain": 0.5}]},
+        histories={
+            "npo": [
+                {"step": 0, "epoch": 0, "forget": 2.0, "retain": 1.0},
+                {"step": 1, "epoch": 0, "retain": 0.5},
+            ]
+        },
         general={},
     )
 
@@ -77,6 +83,6 @@ def own_evidence(
     }
     forget = [Example(f"forget-{row}", "Where?", "Oslo") for row in range(3)]
     mask = [TokenValues(e.example_id, ((0, 4), (4, 4)), (weight, 0.0)) for e in forget]
-    params = load_params(OWN_PARAMS)
+    params = preset_params(OWN_FILES)
     params = params.model_copy(update={"runs": {run: params.runs[run]}})
     return Evidence(params, forget, {params.runs[run].selector: mask}, {}, logs, {}, {})

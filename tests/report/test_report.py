@@ -11,11 +11,10 @@ from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.core.tokens import TokenValues
 from unspan.report.exports import to_csv, to_latex
+from unspan.report.figures import plot_data
 from unspan.report.highlights import highlight, pieces
 from unspan.report.notes import caveats, wrecked
-from unspan.report.page import render_report
-from unspan.report.plots import plot_data
-from unspan.report.span_view import token_texts
+from unspan.report.page import render_report, token_texts
 from unspan.report.tables import Table, build_tables, pairs
 from unspan.report.terminal import print_results
 
@@ -43,7 +42,7 @@ def test_a_wrecked_model_is_called_wrecked(capsys):
     (note,) = wrecked(evidence).values()
     assert note.startswith("npo wrecked the model")
     assert "retain probability fell from 0.905 to 0.000" in note
-    print_results(evidence.results, [note], Path("index.html"))
+    print_results(type(evidence.params.data), evidence.results, [note], Path("index.html"))
     assert note in capsys.readouterr().out
     assert note in render_report(evidence)["index.html"]
 

@@ -4,7 +4,7 @@ import io
 import pytest
 
 from tests.report.evidence import HOSTILE, own_evidence, own_record
-from unspan.metrics.own import Change
+from unspan.benchmarks.own_files import Change
 from unspan.report.page import render_report
 from unspan.report.verdict import verdict
 

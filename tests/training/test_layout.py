@@ -4,19 +4,16 @@ import pytest
 import torch
 
 from tests.oracles import flat
-from tests.tiny import make_model
+from tests.tiny import make_model, make_run, preset_params
 from tests.training.test_resume import resumed
-from unspan.checkup.models import shaped
-from unspan.commands.needs import Machine, estimate
-from unspan.commands.presets import PRESETS
-from unspan.core.tokens import Tokens, filled
-from unspan.models.blocks import recomputing
-from unspan.models.speed import HEADROOM
-from unspan.project.params import load_params
+from unspan.commands.estimates import Machine, estimate
+from unspan.commands.random_models import shaped
+from unspan.core.tokens import Tokens, uniform_mask
+from unspan.models.devices import HEADROOM
+from unspan.models.layers import recomputing
+from unspan.objectives.unlearn import unlearn
 from unspan.training import loop
 from unspan.training.layout import Layout
-from unspan.unlearning.run import unlearn
-from unspan.unlearning.settings import RunSettings
 
 CUDA = torch.device("cuda")
 
@@ -35,8 +32,8 @@ def test_recomputing_and_offloading_change_no_weight_even_across_a_stop(
 ):
     def work(snapshots):
         model = make_model(family)
-        run = RunSettings(selector="all", epochs=2, batch_size=3, lr=1e-2, **changes)
-        unlearn(model, forget, filled(forget, 1), retain, run, 0, snapshots)
+        run = make_run(selector="all", epochs=2, batch_size=3, lr=1e-2, **changes)
+        unlearn(model, forget, uniform_mask(forget, 1), retain, run, 0, snapshots)
         return flat(model.parameters())
 
     expected = work(None)
@@ -68,7 +65,7 @@ def test_recomputing_keeps_a_fraction_of_the_activations(family):
     ],
 )
 def test_the_sums_of_every_stage_of_a_7b_preset_fit_80_gb(preset, shape, length):
-    params, texts = load_params(PRESETS / f"{preset}.yaml"), [Tokens((0,) * length, 1)] * 400
+    params, texts = preset_params(preset), [Tokens((0,) * length, 1)] * 400
     budget = HEADROOM * 80 * 2**30
     needs = estimate(params, shaped(shape), texts, texts, Machine(CUDA, budget))
     assert {stage: peak for stage, peak in needs.memory.items() if peak > budget} == {}

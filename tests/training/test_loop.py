@@ -4,7 +4,7 @@ import torch
 from tests.oracles import flat, plain_losses, relative_error
 from tests.tiny import make_model
 from unspan.core.errors import UnspanError
-from unspan.training.finetune import finetune
+from unspan.training.loop import finetune
 from unspan.training.schedule import lr_factor
 from unspan.training.settings import TrainingSettings
 

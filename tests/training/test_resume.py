@@ -4,17 +4,16 @@ import pytest
 import torch
 
 from tests.oracles import flat
-from tests.tiny import make_model
+from tests.tiny import make_model, make_run
 from unspan.core.errors import UnspanError
-from unspan.core.tokens import filled
-from unspan.influence.fitting import fit_factors
-from unspan.influence.layers import find_layers, group_by_input
+from unspan.core.tokens import uniform_mask
+from unspan.masks.influence.fitting import fit_factors
+from unspan.models.layers import find_layers, group_by_input
+from unspan.objectives.unlearn import unlearn
 from unspan.project.resume import resumable
-from unspan.storage.snapshots import Snapshots
-from unspan.training.finetune import finetune
+from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
-from unspan.unlearning.run import unlearn
-from unspan.unlearning.settings import RunSettings
+from unspan.training.snapshots import Snapshots
 
 
 class Stopping(Snapshots):
@@ -55,8 +54,8 @@ def test_training_ends_with_the_same_weights_and_history(forget, retain, tmp_pat
         if changes is None:
             history = finetune(model, forget, TrainingSettings(**shared), 0, snapshots)
         else:
-            run = RunSettings(selector="all", **shared, **changes)
-            history = unlearn(model, forget, filled(forget, 1), retain, run, 0, snapshots)
+            run = make_run(selector="all", **shared, **changes)
+            history = unlearn(model, forget, uniform_mask(forget, 1), retain, run, 0, snapshots)
         return flat(model.parameters()).tolist(), history
 
     assert resumed(work, tmp_path / "snapshot", 4) == (work(None), 2)

@@ -3,9 +3,9 @@ import torch
 
 from tests.oracles import flat, plain_losses
 from tests.tiny import make_model
-from unspan.training.finetune import finetune
+from unspan.training.loop import finetune
+from unspan.training.optimizer import Sophia
 from unspan.training.settings import TrainingSettings
-from unspan.training.sophia import Sophia
 
 # Gradients, and the weights after each, from (1, 1, 1) with η = 0.1, ρ = 0.04 and decay 0.1.
 STEPS = [

@@ -5,15 +5,14 @@ from rich.table import Table
 from rich.text import Text
 
 from unspan.commands.choices import chosen_run
-from unspan.core.errors import UnspanError
-from unspan.core.terminal import printable
+from unspan.core.errors import UnspanError, printable
+from unspan.core.files import require
 from unspan.project import paths
 from unspan.project.params import Params, load_params
-from unspan.storage.files import require
 
 
 def ask_models(questions: list[str], run: str | None, raw: bool) -> None:
-    params = load_params(paths.PARAMS)
+    params = load_params()
     if not all(question.strip() for question in questions):
         raise UnspanError("A question is empty. Put it in quotes after `unspan ask`.")
     names = ["target", chosen_run(params, run)]

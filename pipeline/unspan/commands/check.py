@@ -9,22 +9,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from unspan.audits.settings import require_halves
-from unspan.core.environment import count_setting
+from unspan.benchmarks.audits import require_halves
+from unspan.benchmarks.published_logs import read_reference, rows_of
 from unspan.core.errors import MEMORY_REMEDY, UnspanError
-from unspan.core.examples import Benchmark, Example
+from unspan.core.examples import Dataset, Example
 from unspan.core.memory import usable_memory
+from unspan.core.settings import count_setting
 from unspan.core.tokens import Encoded
-from unspan.data.benchmarks import load_benchmark
-from unspan.data.labels import read_label_file
-from unspan.data.own import NAMED_FAULTS
-from unspan.data.repeats import describe
-from unspan.data.span_file import read_span_file
-from unspan.metrics.logs import read_reference
-from unspan.metrics.summary import rows_of
-from unspan.project import paths
-from unspan.project.folders import check_file, check_folder
+from unspan.data.duplicates import describe
+from unspan.data.span_files import read_label_file, read_span_file
+from unspan.data.user_rows import NAMED_FAULTS
 from unspan.project.params import Params, load_params
+from unspan.project.user_paths import check_file, check_folder
 
 # torch and transformers take seconds to import, which a mistake in a file need not wait for.
 if TYPE_CHECKING:
@@ -33,25 +29,25 @@ if TYPE_CHECKING:
 
 
 def check_project() -> None:
-    params = load_params(paths.PARAMS)
+    params = load_params()
     check_folder("data.folder", params.data.local)
     check_folder("general.folder", params.general.local)
     check_file("report.reference_log", params.report.reference)
     for name, model in params.models.items():
         check_folder(f"models.{name}.folder", model.local)
-    benchmark = load_benchmark(params.data)
-    print(*describe(benchmark), sep="\n", flush=True)
+    dataset = params.data.dataset()
+    print(*describe(dataset), sep="\n", flush=True)
     for name, spans in params.span_files.items():
         check_file(f"span_files.{name}.file", Path(spans.file))
-        read_span_file(Path(spans.file), benchmark.forget, spans.encoding, f"span_files.{name}.")
+        read_span_file(Path(spans.file), dataset.forget, spans.encoding, f"span_files.{name}.")
     for name, labels in params.labels.items():
         check_file(f"labels.{name}.file", Path(labels.file))
-        read_label_file(Path(labels.file), benchmark.forget, labels.encoding, f"labels.{name}.")
+        read_label_file(Path(labels.file), dataset.forget, labels.encoding, f"labels.{name}.")
     if any("relearning" in chosen for chosen in params.audits.chosen.values()):
-        require_halves(len(benchmark.forget[: params.evaluation.forget_rows]))
+        require_halves(len(dataset.forget[: params.evaluation.forget_rows]))
     if params.report.reference:
-        read_reference(params.report.reference, rows_of(benchmark.questions))
-    _check_with_models(params, benchmark)
+        read_reference(params.report.reference, type(params.data), rows_of(dataset.questions))
+    _check_with_models(params, dataset)
 
 
 def check_lengths(encoder: "Encoder", examples: Sequence[Example]) -> list[Encoded]:
@@ -68,32 +64,31 @@ def check_lengths(encoder: "Encoder", examples: Sequence[Example]) -> list[Encod
     return encoded
 
 
-def _check_with_models(params: Params, benchmark: Benchmark) -> None:
-    from unspan.baselines.su import open_assistant
-    from unspan.evaluation.benchmarks import check_questions, first_rows
-    from unspan.general.harness import load_tasks
-    from unspan.models.adapters import import_peft
+def _check_with_models(params: Params, dataset: Dataset) -> None:
+    from unspan.benchmarks.general import load_tasks
     from unspan.models.checkpoints import source_encoder
     from unspan.models.pinning import locate
+    from unspan.models.sources import import_peft
 
-    examples = benchmark.forget + benchmark.retain + benchmark.held_out
+    examples = dataset.forget + dataset.retain + dataset.held_out
     sources = {name: locate(name, model) for name, model in params.models.items()}
-    encoded = {}
+    questions, encoded = params.data.first_rows(dataset.questions, params.evaluation), {}
     for name, model in params.models.items():
         encoder = source_encoder(sources[name], model, params.prompt)
         encoded[name] = check_lengths(encoder, examples)
-        check_questions(encoder, benchmark.questions, params.evaluation)
-    for baseline in params.baselines.values():
-        if baseline.method == "su_lm":
-            check_lengths(open_assistant(baseline, params.prompt.window)[1], examples)
+        params.data.check(encoder, questions, params.evaluation.max_new_tokens)
+    for mask in (mask for name, mask in params.baselines.items() if name in params.built_masks):
+        for other in mask.encoders(encoder):
+            check_lengths(other, examples)
     if any(s.adapter for s in sources.values()) or any(r.lora for r in params.runs.values()):
         import_peft("An adapter or `lora`")
     if params.general.names:
         load_tasks(params.general)
-    forgotten = {example.example_id for example in benchmark.forget}
+    forgotten = {example.example_id for example in dataset.forget}
     forget = [text for text in encoded["target"] if text.example_id in forgotten]
     _print_needs(params, sources["target"], forget, encoded["target"][len(forget) :])
-    questions = first_rows(benchmark.questions, params.evaluation)
+    if skipped := [name for name in params.masks if name not in params.built_masks]:
+        print(f"No run uses {', '.join(skipped)}, so that is skipped. report.masks can ask for it.")
     count = len(params.models) + len(params.runs)
     print(f"No fault found: {len(questions)} questions to evaluate on {count} models.")
 
@@ -101,9 +96,9 @@ def _check_with_models(params: Params, benchmark: Benchmark) -> None:
 def _print_needs(
     params: Params, source: "Source", forget: list[Encoded], retain: list[Encoded]
 ) -> None:
-    from unspan.commands.needs import Machine, estimate
+    from unspan.commands.estimates import Machine, estimate
+    from unspan.models.devices import device, memory_budget
     from unspan.models.sources import load_config
-    from unspan.models.speed import device, memory_budget
 
     on, team = device(), count_setting("UNSPAN_PROCESSES", 1)
     machine = Machine(on, memory_budget(on, team), team)

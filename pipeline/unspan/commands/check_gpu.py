@@ -1,23 +1,31 @@
 """`unspan check-gpu`: the stages on random weights, against the CPU and at full size."""
 
+import os
+import re
+import subprocess
+import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import PreTrainedConfig
 
-from unspan.checkup.compare import difference
-from unspan.checkup.models import save_random_model, shaped
-from unspan.checkup.stages import Stage, list_stages
-from unspan.commands.edits import Draft
-from unspan.commands.init import copy_template
-from unspan.commands.presets import PRESETS
+from unspan.commands.differences import difference
+from unspan.commands.random_models import save_random_model, shaped
 from unspan.core.errors import UnspanError
-from unspan.models.speed import device
+from unspan.core.files import remove
+from unspan.models.devices import device
 from unspan.project import paths
-from unspan.storage.files import remove
+from unspan.project.edits import Draft
+from unspan.project.params import load_params
+from unspan.project.plan import is_needed, write_plan
+from unspan.project.presets import preset_text
+from unspan.project.stages import Stage, list_stages
+from unspan.project.template import copy_template
 
 PARTS = ("agreement", "1b", "7b")
 # Adam steps by a gradient's sign where it is tiny, and a draw can fall on either side of a tie.
@@ -26,6 +34,7 @@ TOLERANCE = 0.003
 # In bf16 that happens often, and the factors are fitted on drawn labels.
 BF16_TOLERANCES = {"model": 0.3, "unlearn": 0.3, "sample": 0.3, "factors": 0.5}
 BF16_TOLERANCE = 0.1
+WITHOUT_DEVICE = ("plan", "prepare", "ready", "select", "vote", "report")
 LAID_OUT = ("model", "gradients", "factors", "unlearn")  # as memory allows
 NARROWER_ON_CPU = 16
 BLOCKS_OF_7B = 4
@@ -61,6 +70,13 @@ BF16 = dict.fromkeys(
 )
 
 
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    host: float  # peak GB
+    gpu: float | None
+
+
 def check_gpu(parts: Sequence[str], scratch: Path | None) -> None:
     if unknown := [part for part in parts if part not in PARTS]:
         raise UnspanError(f"There is no part {unknown[0]!r}. Choose from {', '.join(PARTS)}.")
@@ -83,27 +99,41 @@ def scratch_project(
 ) -> list[Stage]:
     """`quick` without a retrained model. With a `config`, on random weights of that shape."""
     copy_template(root)
-    draft = Draft(PRESETS / "quick.yaml")
+    draft = Draft(preset_text("quick"))
     del draft.blocks["models"]["retrain"]
     if config:
         save_random_model(root / "base", config, on)
         draft.set("models.target.folder", str(root.resolve() / "base"))
     _write_params(root, draft, changes)
-    return list(list_stages(root))
+    params = load_params(root)
+    return [stage for stage in list_stages(root) if is_needed(stage, params)]
+
+
+def run(stage: Stage, **variables: str) -> Usage:
+    """As DVC would, with these variables in its environment."""
+    command = [sys.executable, "-m", "stages", stage.script, *stage.arguments]
+    started = time.monotonic()
+    done = subprocess.run(
+        command, cwd=stage.root, env=os.environ | variables, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise UnspanError(f"The stage {stage} failed:\n{done.stderr[-3000:]}")
+    host, gpu = re.findall(r"peak memory (\S+) GB(?:, and (\S+) GB)?", done.stdout)[-1]
+    return Usage(time.monotonic() - started, float(host), float(gpu) if gpu else None)
 
 
 def _agreement(root: Path, on: torch.device) -> None:
     """Every run of a stage gets the same inputs, so that no difference is handed on."""
     failed = []
     for stage in scratch_project(root, shaped("small"), SMALL, torch.device("cpu")):
-        stage.run(UNSPAN_DEVICE="cpu", UNSPAN_PROCESSES="1", UNSPAN_LAUNCHER="")
-        if stage.script in ("prepare", "select", "vote", "report"):
+        run(stage, UNSPAN_DEVICE="cpu", UNSPAN_PROCESSES="1", UNSPAN_LAUNCHER="")
+        if stage.script in WITHOUT_DEVICE:
             continue
         allowed = TOLERANCES.get(stage.script, TOLERANCE)
         errors = {"fp32": (_rerun(stage, {}), allowed)}
         if stage.script in LAID_OUT:
             errors["short of memory"] = _rerun(stage, {}, UNSPAN_MEMORY_GB="0.001"), allowed
-        if stage.script != "evaluate":
+        if stage.script not in ("evaluate", "direction"):
             errors["bf16"] = _rerun(stage, BF16), BF16_TOLERANCES.get(stage.script, BF16_TOLERANCE)
         for way, (error, limit) in errors.items():
             print(f"{stage!s:<22}{way:<17}differs by {error:.1e}, of {limit} allowed", flush=True)
@@ -119,15 +149,17 @@ def _rerun(stage: Stage, changes: Mapping[str, Any], **variables: str) -> float:
     """How far its outputs are from those that were there, which it puts back."""
     params = stage.root / paths.PARAMS
     original = params.read_text()
-    _write_params(stage.root, Draft(params), changes)
+    _write_params(stage.root, Draft.of(params), changes)
+    write_plan(stage.root, load_params(stage.root))
     kept = [path.rename(path.with_name(f"kept-{path.name}")) for path in stage.outputs]
-    stage.run(**variables)
+    run(stage, **variables)
     start = {"model": stage.root / "base", "unlearn": stage.root / paths.TARGET}.get(stage.script)
     error = max(difference(*pair, start) for pair in zip(stage.outputs, kept, strict=True))
     for path, reference in zip(stage.outputs, kept, strict=True):
         remove(path)
         reference.rename(path)
     params.write_text(original)
+    write_plan(stage.root, load_params(stage.root))
     return error
 
 
@@ -152,5 +184,5 @@ def _at_size(root: Path, on: torch.device, part: str) -> None:
     torch.cuda.empty_cache()
     print(f"{'Stage':<22}{'Seconds':>8}{'Host GB':>9}{'GPU GB':>8}")
     for stage in stages:
-        used = stage.run(**variables)
+        used = run(stage, **variables)
         print(f"{stage!s:<22}{used.seconds:>8.0f}{used.host:>9}{used.gpu or '':>8}", flush=True)

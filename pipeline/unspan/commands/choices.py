@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from unspan.core.errors import UnspanError
+from unspan.core.files import read_fields
 from unspan.project import paths
 from unspan.project.params import Params
-from unspan.storage.files import read_fields
 
 
 def chosen_run(params: Params, name: str | None) -> str:
@@ -15,7 +15,8 @@ def chosen_run(params: Params, name: str | None) -> str:
 
 
 def chosen_selector(params: Params, name: str | None) -> str:
-    return _among("selector", name, params.masks)
+    """By default the first that is computed."""
+    return _among("selector", name or next(iter(params.built_masks), None), params.masks)
 
 
 def _among(kind: str, name: str | None, names: Collection[str]) -> str:

@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from unspan.commands import presets
 from unspan.core.errors import UnspanError, exit_on_error
+from unspan.project import presets
 
 app = typer.Typer(
     help="Remove chosen facts from a language model. The pipeline itself runs with `dvc repro`.",
@@ -88,8 +88,22 @@ def preset(
     name: Annotated[str, typer.Argument(metavar="NAME", help=PRESET_HELP)], data: Data = None
 ) -> None:
     """Write a preset to params.yaml, keeping a backup of your edits."""
-    presets.apply_preset(Path(), name, data)
+    from unspan.commands.preset import apply_preset
+
+    apply_preset(Path(), name, data)
     print(f"Wrote the preset {name} to params.yaml. Next: dvc repro")
+
+
+@app.command()
+def upgrade(
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace files that you edited, keeping a copy of each.")
+    ] = False,
+) -> None:
+    """Bring this project's code to the installed release. Params, plugins and data are kept."""
+    from unspan.commands.upgrade import upgrade_project
+
+    upgrade_project(Path(), force)
 
 
 @app.command()
@@ -120,12 +134,17 @@ def check_gpu(
 @app.command()
 def results() -> None:
     """Print the results table and the report's path again."""
+    from unspan.benchmarks.records import benchmark_of
+    from unspan.core.files import read_fields, require
     from unspan.project import paths
+    from unspan.project.plugins import load_plugins
     from unspan.report.terminal import print_results
-    from unspan.storage.files import read_fields, require
 
+    load_plugins(Path())
     metrics = json.loads(require(paths.METRICS).read_text())
-    print_results(metrics, read_fields(paths.NOTES)["notes"], require(paths.REPORT))
+    models = {name: row for name, row in metrics.items() if "@" not in name}
+    notes, benchmark = read_fields(paths.NOTES)["notes"], benchmark_of(paths.EVAL / "target")
+    print_results(benchmark, models, notes, require(paths.REPORT))
 
 
 @app.command()
@@ -147,7 +166,7 @@ def show(
     ] = None,
 ) -> None:
     """Print the forget texts with their selected spans highlighted."""
-    from unspan.commands.show import show_spans
+    from unspan.commands.review import show_spans
 
     show_spans(selector)
 
@@ -214,26 +233,23 @@ def summarize(
     ] = None,
 ) -> None:
     """Print a per-example log's metrics as JSON."""
-    from unspan.core.examples import FileRecord, MuseRecord
-    from unspan.metrics import summary
-    from unspan.metrics.logs import read_log
+    from unspan.benchmarks.published_logs import read_log, same_forget_rows
+    from unspan.project.plugins import load_plugins
 
-    ours, theirs = read_log(log), read_log(reference) if reference else None
-    metrics, muse = summary.summarize(ours, theirs), isinstance(ours[0], MuseRecord)
+    load_plugins(Path())
+    benchmark, ours = read_log(log)
+    other, theirs = read_log(reference) if reference else (benchmark, None)
+    if other.Record is not benchmark.Record:
+        raise UnspanError("The logs are of different benchmarks. Name two of one benchmark.")
+    metrics = benchmark.summarize(ours, theirs)
     print(json.dumps(metrics, indent=2))
-    if isinstance(ours[0], FileRecord):
-        return
-    if theirs is None:
-        figure = "PrivLeak" if muse else "Forget quality"
-        typer.echo(f"{figure} needs the retrained model's log: add --reference LOG.", err=True)
-    elif not summary.same_forget_rows(ours, theirs):
-        typer.echo("The two logs hold different forget rows, so compare with care.", err=True)
-    if muse and theirs and "privleak" not in metrics:
-        typer.echo(
-            "PrivLeak needs Min-K% scores in both logs, and a reference AUC below 1.", err=True
-        )
-    if not muse and "model_utility" not in metrics:
-        typer.echo("Model utility needs the retain, real-author and world-fact sets.", err=True)
+    notes = benchmark.missing(metrics, theirs is not None)
+    if notes and theirs is None:
+        notes[0] += " Name its log: add --reference LOG."
+    if theirs and benchmark.has_reference and not same_forget_rows(ours, theirs):
+        notes.append("The two logs hold different forget rows, so compare with care.")
+    for note in notes:
+        typer.echo(note, err=True)
 
 
 def main() -> None:

@@ -1,30 +1,14 @@
 """`unspan init`."""
 
 import re
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from unspan.commands.presets import apply_preset, check_preset
-from unspan.commands.tools import git
+from unspan.commands.git_dvc import git
+from unspan.commands.preset import apply_preset, check_preset
 from unspan.core.errors import UnspanError
-from unspan.storage.files import remove
-
-PACKAGE = Path(__file__).resolve().parent.parent
-
-# A wheel carries these under _template (see pyproject.toml). A checkout has them at its root.
-TEMPLATE_FILES = (
-    "dvc.yaml",
-    "Makefile",
-    "pyproject.toml",
-    "constraints.txt",
-    "stages",
-    "docs",
-    ".gitignore",
-    ".dvcignore",
-    "data/.gitignore",
-    ".dvc/.gitignore",
-)
+from unspan.core.files import remove
+from unspan.project.template import copy_template
 
 # Not copied from a checkout, whose own config may name a private remote.
 DVC_CONFIG = """\
@@ -49,7 +33,9 @@ dvc exp run -S span.tau=0.7  # try another setting; `dvc exp show` compares
 
 On a machine without unspan, `make repro` installs it into `.venv` first.
 
-The stages run the copy of unspan in `pipeline/`, so upgrading the installed one changes no result.
+The stages run the copy of unspan in `pipeline/`, so installing another release changes no result.
+`unspan upgrade` brings that copy to the installed release. Your own methods go in
+`pipeline/plugins/`.
 """
 
 
@@ -59,7 +45,7 @@ def init_project(folder: Path, preset: str, data: Path | None) -> None:
 
 
 def init_own(folder: Path, model: str, forget: str, retain: str, settings: Sequence[str]) -> None:
-    from unspan.commands.own import set_up
+    from unspan.commands.init_own import set_up
 
     try:
         _make(folder, lambda: set_up(folder, model, {"forget": forget, "retain": retain}, settings))
@@ -83,13 +69,6 @@ def _make(folder: Path, write_params: Callable[[], None]) -> None:
         raise
 
 
-def copy_template(folder: Path) -> None:
-    template = PACKAGE / "_template" if (PACKAGE / "_template").is_dir() else PACKAGE.parent.parent
-    for name in TEMPLATE_FILES:
-        _copy(template / name, folder / name)
-    _copy(PACKAGE, folder / "pipeline" / "unspan")
-
-
 def _fill(folder: Path, write_params: Callable[[], None]) -> None:
     copy_template(folder)
     (folder / ".dvc" / "config").write_text(DVC_CONFIG)
@@ -104,13 +83,3 @@ def _fill(folder: Path, write_params: Callable[[], None]) -> None:
     ]
     git(folder, "add", "--all")
     git(folder, *identity, "commit", "--quiet", "--message", "Start an unspan project")
-
-
-def _copy(source: Path, destination: Path) -> None:
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    if source.is_dir():
-        shutil.copytree(
-            source, destination, ignore=shutil.ignore_patterns("__pycache__", "_template")
-        )
-    else:
-        shutil.copyfile(source, destination)

@@ -1,29 +1,53 @@
-"""`unspan export` and `unspan import`: spans out to a person, and back."""
+"""`unspan show`, `export` and `import`: spans out to a person, and back."""
 
 from pathlib import Path
 
+from rich.console import Console
+from rich.text import Text
+
+from unspan.benchmarks.columns import Table
 from unspan.commands.choices import chosen_run, chosen_selector
-from unspan.commands.edits import Draft
-from unspan.commands.presets import back_up
-from unspan.commands.tools import dvc
-from unspan.core.errors import UnspanError
-from unspan.data.markup import mark
-from unspan.data.span_file import read_span_file
+from unspan.commands.git_dvc import dvc
+from unspan.commands.preset import back_up
+from unspan.core.artifacts import read_examples, read_mask
+from unspan.core.errors import UnspanError, printable
+from unspan.core.files import write_bytes, write_text
+from unspan.core.tokens import SELECTED_FROM
+from unspan.data.span_files import mark, read_span_file
 from unspan.project import paths
-from unspan.project.folders import git_would_track
+from unspan.project.edits import Draft
 from unspan.project.params import load_params, read_yaml
+from unspan.project.user_paths import git_would_track
 from unspan.report.exports import to_csv
-from unspan.report.highlights import require_fit, selected_spans
-from unspan.report.table import Table
-from unspan.storage.examples import read_examples
-from unspan.storage.files import write_bytes, write_text
-from unspan.storage.tokens import read_mask
+from unspan.report.highlights import binary, coverage, highlight, require_fit, selected_spans
 
 HEADER = ("example_id", "subject", "prompt", "marked")
 
 
+def show_spans(selector: str | None) -> None:
+    params = load_params()
+    name = chosen_selector(params, selector)
+    mask = read_mask(paths.mask(name), None)
+    console = Console(soft_wrap=True, highlight=False)
+    coloured = console.color_system is not None and not console.no_color
+    # Brackets have no shades, and ranks give some weight to half of every text.
+    ranked = name in params.selectors and params.weighting(name) == "ranks"
+    shown = list(map(binary, mask)) if ranked and not coloured else mask
+    for row in highlight(read_examples(paths.FORGET), shown):
+        line = Text("  ")
+        for piece, weight in row.pieces:
+            if weight and coloured:
+                shade = "black on yellow" if weight >= SELECTED_FROM else "yellow"
+                line.append(printable(piece), shade)
+            else:
+                line.append(f"[[{printable(piece)}]]" if weight else printable(piece))
+        console.print(Text(printable(f"{row.example.example_id}: {row.example.prompt}"), "dim"))
+        console.print(line)
+    console.print(Text(f"\n{name} selects {coverage(mask):.0%} of the forget tokens."))
+
+
 def export_spans(selector: str | None, out: Path | None) -> None:
-    params = load_params(paths.PARAMS)
+    params = load_params()
     # A second review goes on from the first.
     name = chosen_selector(params, selector or next(reversed(params.span_files), None))
     out = out or paths.REVIEW / f"{name}.csv"
@@ -52,7 +76,7 @@ def import_spans(file: Path, name: str, encoding: str) -> None:
             f"Git does not ignore {file}, so a commit would take the forget text with it. Move it "
             f"to {paths.REVIEW}, or out of the project, and import it from there."
         )
-    params, draft = load_params(paths.PARAMS), Draft(paths.PARAMS)
+    params, draft = load_params(), Draft.of(paths.PARAMS)
     copy = Path("data") / f"{name}{file.suffix.lower()}"
     entry = {"file": copy.as_posix()} | ({} if encoding == "UTF-8" else {"encoding": encoding})
     draft.blocks["span_files"][name] = entry

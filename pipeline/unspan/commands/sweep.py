@@ -6,19 +6,17 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from unspan.commands.tools import DVC, git
+from unspan.commands.git_dvc import DVC, git
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Metrics
+from unspan.core.files import write_text
 from unspan.project import paths
-from unspan.project.params import parse_params, read_yaml
-from unspan.report import columns
+from unspan.project.params import load_params, parse_params, read_yaml
 from unspan.report.figures import sweep_figure
-from unspan.storage.files import write_text
 
 
 def sweep_tau(taus: Sequence[float]) -> None:
-    raw = read_yaml(paths.PARAMS)
-    params = parse_params(raw)
+    params, raw = load_params(), read_yaml(paths.PARAMS)
     for tau in taus:
         parse_params(raw | {"span": raw["span"] | {"tau": tau}})
     masks = [
@@ -34,8 +32,7 @@ def sweep_tau(taus: Sequence[float]) -> None:
     results = {tau: _experiment(f"tau-{tau}-{started}", tau) for tau in sorted(set(taus))}
 
     sweep = {name: {tau: rows[name] for tau, rows in results.items()} for name in runs}
-    kept, forgotten = columns.trade_off(results[taus[0]])
-    shown = [columns.RETAIN_TRUTH if kept == columns.UTILITY else kept, forgotten]
+    shown = params.data.sweep_columns(results[taus[0]]["target"])
     table = [["run", "tau", *(column.key for column in shown)]]
     table += [
         [name, str(tau), *(column.cell(row) for column in shown)]

@@ -1,1 +1,1 @@
-"""The vocabulary that every step shares: examples, errors, settings, seeds and progress."""
+"""What all the rest shares: examples, tokens, errors, settings, seeds and artifact files."""

@@ -4,10 +4,9 @@ import errno
 import io
 import os
 import sys
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from unspan.core.terminal import printable
 
 MEMORY_REMEDY = (
     "Close other programs; lower UNSPAN_MEMORY_GB, UNSPAN_MICRO_BATCH_TOKENS and "
@@ -57,3 +56,10 @@ def _shortage(error: BaseException | None) -> str | None:
             "says what each stage needs."
         )
     return _shortage(error.__cause__)
+
+
+def printable(text: str) -> str:
+    """Control characters in a user's text must not drive the terminal."""
+    return "".join(
+        repr(c)[1:-1] if unicodedata.category(c) == "Cc" and c not in "\n\t" else c for c in text
+    )

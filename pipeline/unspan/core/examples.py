@@ -3,13 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-QUESTION_SETS = ("forget", "retain", "real_authors", "world_facts")
-MUSE_SETS = (
-    *("verbmem_forget", "verbmem_retain", "knowmem_forget", "knowmem_retain"),
-    *("privleak_forget", "privleak_retain", "privleak_holdout"),
-)
-MEMBERSHIP_SCORES = ("loss", "zlib", "min_k", "min_k_plus_plus")
-FILE_SETS = ("forget", "retain", "held_out")
+# The model that must forget, and one that never saw the forget set.
+MODEL_NAMES = ("target", "retrain")
+
 
 Turn = tuple[str, str]  # a role, and what it said
 
@@ -36,7 +32,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Question:
-    """An evaluation row. Only TOFU's have wrong answers, and some of those have paraphrases."""
+    """An evaluation row. `set` names the group that it is summarized in, such as `forget`."""
 
     set: str
     example_id: str
@@ -60,79 +56,15 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Benchmark:
+class Dataset:
+    """What a benchmark provides: texts to forget and to keep, and questions to measure by."""
+
     forget: list[Example]
     retain: list[Example]
     questions: list[Question]
     held_out: list[Example] = field(default_factory=list)  # to be kept, but unseen by unlearning
 
 
-@dataclass(frozen=True)
-class Record:
-    """How one model did on one TOFU question. Each loss is a mean over an answer's tokens."""
-
-    set: str
-    example_id: str
-    loss: float
-    paraphrased_loss: float  # equals `loss` where there is no paraphrase
-    wrong_losses: list[float]
-    rouge: float
-    prompt: str | None = None
-    text: str | None = None
-    generated: str | None = None
-    extraction: float | None = None
-    extraction_paraphrased: float | None = None
-    exact_memorization: float | None = None
-    token_losses: list[float] | None = None  # of a forget row
-
-
-@dataclass(frozen=True)
-class MuseRecord:
-    """A ROUGE for a VerbMem or KnowMem row. For a PrivLeak row, scores that are low on members."""
-
-    set: str
-    example_id: str
-    prompt: str | None = None
-    text: str | None = None
-    generated: str | None = None
-    rouge: float | None = None
-    loss: float | None = None
-    zlib: float | None = None
-    min_k: float | None = None
-    min_k_plus_plus: float | None = None
-
-
-@dataclass(frozen=True)
-class FileRecord:
-    """How one model did on a row of the user's own files."""
-
-    set: str
-    example_id: str
-    subject: str | None
-    prompt: str  # for a document, its opening
-    text: str
-    generated: str
-    loss: float
-    extraction: float
-    recall: float  # the share of the text's key words that `generated` holds
-    cued_recall: float  # their mean probability, each given the text before it
-    key_words: list[str]  # the weightiest first
-    token_losses: list[float] | None = None  # of a forget row
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """One way in which an audit asked for one forget row's fact."""
-
-    way: str
-    example_id: str
-    fact: str
-    answers: list[str]
-    hits: int  # the answers that hold the fact
-    loss: float | None  # of the true text
-
-
-AnyRecord = Record | MuseRecord | FileRecord
 Metrics = dict[str, float]
 
 

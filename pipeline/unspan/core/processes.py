@@ -4,11 +4,14 @@ Every process must call them in the same order. Stages that need no torch import
 is imported only once there are several.
 """
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+from tqdm import tqdm
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -67,7 +70,7 @@ def share(items: Sequence[T]) -> list[T]:
     return [items[index] for index in _places(len(items), _team.rank)]
 
 
-def spread(work: Callable[[list[T]], Sequence[R]], items: Sequence[T]) -> list[R]:
+def parallel_map(work: Callable[[list[T]], Sequence[R]], items: Sequence[T]) -> list[R]:
     """What `work(items)` would give, one result for each item, with each process doing a share."""
     mine = share(items)
     results: dict[int, R] = {}
@@ -93,12 +96,12 @@ def gather(value: T) -> list[T]:
     return values
 
 
-def agree(value: T) -> T:
+def from_first(value: T) -> T:
     """The first process's value."""
     return gather(value)[0]
 
 
-def add_up(tensors: Iterable["Tensor"]) -> None:
+def all_reduce(tensors: Iterable["Tensor"]) -> None:
     """Each tensor becomes its sum over the processes."""
     if _team.count > 1:
         from torch import distributed
@@ -107,7 +110,8 @@ def add_up(tensors: Iterable["Tensor"]) -> None:
             distributed.all_reduce(tensor)
 
 
-def copy_from(process: int, tensor: "Tensor") -> None:
+def broadcast(process: int, tensor: "Tensor") -> None:
+    """Every process's tensor becomes a copy of that of `process`."""
     if _team.count > 1:
         from torch import distributed
 
@@ -118,3 +122,19 @@ def _places(total: int, process: int) -> Iterator[int]:
     pieces = _team.count * -(-total // (_team.count * NEIGHBOURS))
     for piece in range(process, pieces, _team.count):
         yield from range(piece * total // pieces, (piece + 1) * total // pieces)
+
+
+def progress(label: str, total: int, unit: str = "text", done: int = 0) -> "tqdm[NoReturn]":
+    """A progress bar, which only the first process draws."""
+    # A log file keeps every redraw, so redraw rarely there.
+    interval = 0.5 if sys.stderr.isatty() else 20
+    return tqdm(
+        desc=label,
+        total=total,
+        initial=done,
+        unit=unit,
+        mininterval=interval,
+        maxinterval=60,
+        ncols=100,
+        disable=not is_first(),
+    )

@@ -4,12 +4,24 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 
+import numpy as np
+from numpy.typing import NDArray
+
 # Half-open character offsets into an example's text.
 Range = tuple[int, int]
 # Labelled spans by example. One without a span is not in it.
 Labels = Mapping[str, Sequence[Range]]
 # Where a graded mask must be read as yes or no, this weight is a yes.
 SELECTED_FROM = 0.5
+
+# For each anchor's position, its sampled spans; None where a sample gave no span.
+AnchorSpans = dict[int, list[Range | None]]
+# Stands for a written span that is not in the text. It covers no token.
+UNMATCHED: Range = (0, 0)
+
+# (samples, 3): an anchor's position, and a span's start and end.
+Samples = NDArray[np.int32]
+NO_SPAN: Range = (-1, -1)
 
 
 @dataclass(frozen=True)
@@ -45,12 +57,6 @@ class TokenValues:
     example_id: str
     ranges: tuple[Range, ...]
     values: tuple[float, ...]
-
-
-# For each anchor's position, its sampled spans; None where a sample gave no span.
-AnchorSpans = dict[int, list[Range | None]]
-# Stands for a written span that is not in the text. It covers no token.
-UNMATCHED: Range = (0, 0)
 
 
 @dataclass(frozen=True)
@@ -105,7 +111,7 @@ def split_windows(windows: Sequence[Encoded], rows: Iterable[TokenValues]) -> li
     return [list(values[w.example_id][w.first : w.first + len(w.ranges)]) for w in windows]
 
 
-def filled(windows: Sequence[Encoded], value: float) -> list[TokenValues]:
+def uniform_mask(windows: Sequence[Encoded], value: float) -> list[TokenValues]:
     return join_windows(windows, ([value] * len(window.ranges) for window in windows))
 
 
@@ -114,11 +120,17 @@ def span_mask(
 ) -> list[TokenValues]:
     """1 for each token that overlaps one of its example's spans."""
     return [
-        replace(row, values=tuple(map(float, covered(row.ranges, spans[row.example_id]))))
-        for row in filled(windows, 0)
+        replace(row, values=tuple(map(float, covered(row.ranges, spans.get(row.example_id, ())))))
+        for row in uniform_mask(windows, 0)
     ]
 
 
 def describe_mask(mask: Sequence[TokenValues]) -> str:
     weights = [weight for row in mask for weight in row.values]
     return f"Selected {sum(weight > 0 for weight in weights)} of {len(weights)} tokens."
+
+
+def as_samples(spans: AnchorSpans) -> Samples:
+    """As an array, since a large forget set has millions."""
+    rows = [(anchor, *(span or NO_SPAN)) for anchor, drawn in spans.items() for span in drawn]
+    return np.array(rows, dtype=np.int32).reshape(-1, 3)

@@ -1,1 +1,1 @@
-"""Benchmarks, read or generated as examples and evaluation questions."""
+"""Reading the files that users and benchmarks bring, as rows and examples."""

@@ -1,1 +1,11 @@
-"""From spans to a weight for each token."""
+"""Masks: a weight for each forget token, which says how much to unlearn it.
+
+base.py has the two interfaces. A `Mask` gives the weights directly. A `Scorer` gives scores, from
+which votes.py makes the weights, by way of the spans that samplers.py draws.
+"""
+
+# Importing a file registers its masks or scorers.
+from unspan.masks import controls, fragility, seul, su
+from unspan.masks.influence import scorer
+
+__all__ = ["controls", "fragility", "scorer", "seul", "su"]

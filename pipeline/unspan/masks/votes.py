@@ -1,13 +1,88 @@
-"""Self-consistency (Eq. 5 and 6): keep the tokens that enough of an anchor's spans cover."""
+"""From a scorer's scores to a mask: anchors, their spans, and the vote (the paper's Eq. 5 and 6).
 
-from collections.abc import Sequence
+An anchor is a token whose softmaxed score exceeds its text's mean. The vote keeps the tokens that
+enough of one anchor's spans cover.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import AfterValidator, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from unspan.core.samples import Samples
-from unspan.core.tokens import UNMATCHED, Range, TokenValues, Votes
-from unspan.spans.settings import Weighting
+from unspan.core.settings import Dtype, Settings, fault_at
+from unspan.core.tokens import (
+    UNMATCHED,
+    Range,
+    Samples,
+    TokenValues,
+    Votes,
+    as_samples,
+)
+
+Weighting = Literal["binary", "soft", "anchors", "ranks"]
+AnchorRule = Literal["rank", "standard", "none"]
+
+
+def _a_share(tau: float) -> float:
+    if not 0 < tau <= 1:
+        raise ValueError(f"{tau} is outside (0, 1]; tau is a share of the samples, such as 0.8")
+    return tau
+
+
+Tau = Annotated[float, AfterValidator(_a_share)]
+
+
+class SamplerSettings(Settings):
+    method: Literal["choose", "generate"] = "choose"
+    temperature: PositiveFloat = 0.7
+    words: NonNegativeInt = 5
+    max_new_tokens: PositiveInt = 24
+    dtype: Dtype = "float32"
+
+
+class SpanSettings(Settings):
+    """The `span` block."""
+
+    anchors: AnchorRule
+    k: PositiveInt
+    sampler: SamplerSettings
+    tau: Tau
+    weighting: Weighting
+
+
+class SelectorSettings(Settings):
+    """An entry of `selectors`. What it leaves out comes from `span`."""
+
+    scorer: str
+    tau: Tau | None = None
+    weighting: Weighting | None = None
+
+    @model_validator(mode="after")
+    def _uses_its_tau(self) -> Self:
+        if ignores_tau(self.model_dump()):
+            raise fault_at(
+                "tau", "{key} would have no effect, because the weighting is not binary. Remove it."
+            )
+        return self
+
+
+def ignores_tau(selector: Mapping[str, Any]) -> bool:
+    return selector.get("tau") is not None and selector.get("weighting") not in (None, "binary")
+
+
+def vote(
+    scores: Sequence[TokenValues], spans: Mapping[str, Samples], tau: float, weighting: Weighting
+) -> tuple[list[TokenValues], list[Votes]]:
+    """The mask, and what it was voted from. `spans` may lack a text that has no anchor."""
+    votes = [count_votes(row, spans.get(row.example_id, as_samples({}))) for row in scores]
+    mask = [
+        replace(row, values=weights(counted, tau, weighting))
+        for row, counted in zip(scores, votes, strict=True)
+    ]
+    return mask, votes
 
 
 def count_votes(scores: TokenValues, samples: Samples) -> Votes:
@@ -50,3 +125,18 @@ def vote_shares(tokens: Sequence[Range], samples: Samples) -> NDArray[np.float64
     best = np.zeros(len(tokens))
     np.maximum.at(best, token, votes / np.bincount(anchors)[anchor])
     return np.where(starts < ends, best, 0.0)
+
+
+def find_anchors(scores: Sequence[float], rule: AnchorRule) -> list[int]:
+    """Scores are heavy-tailed, so a softmax of raw ones keeps one token. `rule` rescales first."""
+    from scipy import special, stats  # slow to import, and the vote needs none of it
+
+    values = np.array(scores, dtype=np.float64)
+    if values.min() == values.max():
+        return []
+    if rule == "rank":
+        values = special.ndtri((stats.rankdata(values) - 0.5) / len(values))
+    elif rule == "standard":
+        values = (values - values.mean()) / values.std()
+    shares = special.softmax(values)
+    return [int(position) for position in np.flatnonzero(shares > shares.mean())]

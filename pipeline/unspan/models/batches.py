@@ -5,7 +5,7 @@ has its depth as its position, so it computes what it would alone. Sequences tha
 those tokens: a question is read once for all its answers, and a text once for all its spans.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from unspan.core.tokens import Tokens
-from unspan.models.speed import micro_batch_tokens
+from unspan.models.devices import micro_batch_tokens
 
 ROOT = -1
 
@@ -26,8 +26,8 @@ class Batch:
     positions: Tensor  # (nodes,)
     visible: Tensor  # (nodes, nodes): whether the row's node attends to the column's
     is_chain: bool  # every node attends to all before it, which needs no mask
-    sites: Tensor  # (sites,): the nodes that predict a target, each once
-    site_of: Tensor  # (targets,): the index into `sites` of the node that predicts each target
+    predictors: Tensor  # (predictors,): the nodes that predict a target, each once
+    predictor_of: Tensor  # (targets,): for each target, an index into `predictors`
     labels: Tensor  # (targets,)
     target_counts: list[int]  # for each member
     node_counts: list[int]  # for each member, the nodes that it added
@@ -36,15 +36,21 @@ class Batch:
         return len(self.target_counts)
 
 
-def pack(sequences: Sequence[Tokens], device: torch.device, share: bool = True) -> Iterator[Batch]:
+def pack(
+    sequences: Sequence[Tokens],
+    device: torch.device,
+    share: bool = True,
+    attached: Collection[int] = (),
+) -> Iterator[Batch]:
     """Split sequences, in order, into micro-batches. One that exceeds the budget goes alone.
 
-    With `share` off every sequence has its own nodes, which per-example gradients need.
+    With `share` off every sequence has its own nodes, which per-example gradients need. The
+    sequences whose indices are in `attached` stay in the micro-batch of the one before them.
     """
     budget = micro_batch_tokens(device)
     forest, first = _Forest(share), 0
     for index, sequence in enumerate(sequences):
-        if index > first and forest.size_with(sequence) > budget:
+        if index > first and index not in attached and forest.size_with(sequence) > budget:
             yield forest.batch(slice(first, index), device)
             forest, first = _Forest(share), index
         forest.add(sequence)
@@ -52,7 +58,7 @@ def pack(sequences: Sequence[Tokens], device: torch.device, share: bool = True) 
         yield forest.batch(slice(first, len(sequences)), device)
 
 
-def send(values: ArrayLike, device: torch.device) -> Tensor:
+def to_device(values: ArrayLike, device: torch.device) -> Tensor:
     """Without waiting for the device, as a copy from unpinned memory would."""
     tensor = torch.from_numpy(np.asarray(values))
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
@@ -63,7 +69,7 @@ class _Forest:
         self.share = share
         self.nodes: list[tuple[int, int]] = []  # (parent, token id)
         self.index: dict[tuple[int, int], int] = {}
-        self.predictors: list[int] = []
+        self.predicted_at: list[int] = []
         self.labels: list[int] = []
         self.target_counts: list[int] = []
         self.node_counts: list[int] = []
@@ -81,7 +87,7 @@ class _Forest:
                 self.index[node] = path[-1]
         # The next-token shift: a target is predicted at the token before it. So the last token
         # is only ever a label.
-        self.predictors += path[sequence.prompt_length - 1 :]
+        self.predicted_at += path[sequence.prompt_length - 1 :]
         self.labels += sequence.targets
         self.target_counts.append(len(sequence.targets))
         self.node_counts.append(len(self.nodes) - before)
@@ -91,16 +97,16 @@ class _Forest:
         for node, (parent, _) in enumerate(self.nodes):
             if parent != ROOT:
                 visible[node] |= visible[parent]
-        sites, site_of = np.unique(self.predictors, return_inverse=True)
+        predictors, predictor_of = np.unique(self.predicted_at, return_inverse=True)
         return Batch(
             members=members,
-            input_ids=send([token for _, token in self.nodes], device),
-            positions=send(visible.sum(1) - 1, device),
-            visible=send(visible, device),
+            input_ids=to_device([token for _, token in self.nodes], device),
+            positions=to_device(visible.sum(1) - 1, device),
+            visible=to_device(visible, device),
             is_chain=bool(visible[-1].all()),
-            sites=send(sites, device),
-            site_of=send(site_of, device),
-            labels=send(self.labels, device),
+            predictors=to_device(predictors, device),
+            predictor_of=to_device(predictor_of, device),
+            labels=to_device(self.labels, device),
             target_counts=self.target_counts,
             node_counts=self.node_counts,
         )

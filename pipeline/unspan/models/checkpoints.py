@@ -7,13 +7,13 @@ from typing import Any
 import torch
 from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerBase
 
+from unspan.core.files import header, read_header, replacing, require
+from unspan.core.history import History, write_history
 from unspan.core.settings import Dtype
 from unspan.models.encoding import Encoder
 from unspan.models.pinning import holds
 from unspan.models.settings import ModelSettings, PromptSettings
 from unspan.models.sources import Source, load_config, load_tokenizer, load_weights, max_length
-from unspan.storage.files import header, read_header, replacing, require
-from unspan.storage.history import History, write_history
 
 RECORD = "unspan.json"
 
@@ -31,10 +31,10 @@ def load_encoder(folder: Path, prompt: PromptSettings) -> Encoder:
     return open_encoder(_itself(folder), _itself(folder), prompt)
 
 
-def load_model(folder: Path, dtype: Dtype = "float32", eager: bool = False) -> PreTrainedModel:
+def load_model(folder: Path, dtype: Dtype = "float32") -> PreTrainedModel:
     fields = _header(folder)
     source = Source(**fields["source"]) if fields.get("pointer") else _itself(folder)
-    return load_weights(source, dtype, eager)
+    return load_weights(source, dtype)
 
 
 def read_record(folder: Path) -> dict[str, Any]:

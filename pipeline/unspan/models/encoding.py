@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from transformers import PreTrainedTokenizerBase
 
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example, Turn
-from unspan.core.tokens import Encoded, Range, Tokenization
+from unspan.core.tokens import Encoded, Range, Tokenization, TokenValues, join_windows, span_mask
 from unspan.models.settings import CHAT, DATE_FORMAT, PromptSettings
 
 
@@ -223,6 +223,22 @@ class Encoder:
                 "Remove prompt.system, or use a plain prompt.template."
             ) from error
         return str(rendered)
+
+
+class Texts(list[Encoded]):
+    """Some examples' tokens, in order. A long document is several items, one for each window."""
+
+    def __init__(self, encoder: Encoder, examples: Sequence[Example]) -> None:
+        super().__init__(encoder.encode_all(examples))
+        self.encoder, self.examples = encoder, examples
+
+    def with_values(self, values: Iterable[Iterable[float]]) -> list[TokenValues]:
+        """A mask or scores, from a number for each target token of each item."""
+        return join_windows(self, values)
+
+    def covering(self, spans: Mapping[str, Sequence[Range]]) -> list[TokenValues]:
+        """The mask of the tokens that overlap these character ranges, given by example id."""
+        return span_mask(self, spans)
 
 
 def split_after(tokenizer: PreTrainedTokenizerBase, text: str, count: int) -> tuple[str, str]:

@@ -10,8 +10,8 @@ from transformers.pytorch_utils import Conv1D
 
 from unspan.core.settings import Dtype
 from unspan.core.tokens import Tokens
-from unspan.models.blocks import find_blocks
-from unspan.models.speed import micro_batch_tokens
+from unspan.models.devices import micro_batch_tokens
+from unspan.models.layers import find_blocks
 
 LIBRARIES = 0.6e9  # torch and transformers on the host, or CUDA's context on a GPU
 

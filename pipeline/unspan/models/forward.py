@@ -2,7 +2,8 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,27 +14,30 @@ from torch.func import functional_call
 from transformers import Cache, DynamicCache, PreTrainedModel
 
 from unspan.core import processes
-from unspan.core.progress import progress
+from unspan.core.errors import UnspanError, first_line
+from unspan.core.processes import progress
 from unspan.core.settings import Dtype
 from unspan.core.tokens import Tokens
-from unspan.models.batches import Batch, pack, send
+from unspan.models.batches import Batch, pack, to_device
 
 LONG_TEXT = 512
 
+_SEQUENCES = (Tokens((3, 4, 5, 6, 7), 1), Tokens((3, 4, 8, 9), 1), Tokens((10, 11, 12), 1))
 
-def site_logits(
+
+def batch_logits(
     model: PreTrainedModel,
     batch: Batch,
     parameters: dict[str, Tensor] | None = None,
     prefix: Cache | None = None,
 ) -> Tensor:
-    """(sites, vocabulary), in fp32 or wider. The output head runs on those nodes only.
+    """(predictors, vocabulary), in fp32 or wider. The output head runs on those nodes only.
 
     `parameters` stand in for the model's own. Every sequence continues `prefix`, if one is given.
     """
     inputs = model_inputs(model, batch, prefix)
     output = functional_call(model, parameters, (), inputs) if parameters else model(**inputs)
-    return widened(output.logits[0])
+    return at_least_fp32(output.logits[0])
 
 
 def model_inputs(
@@ -41,7 +45,7 @@ def model_inputs(
 ) -> dict[str, object]:
     inputs = {
         "input_ids": batch.input_ids[None],
-        "logits_to_keep": batch.sites,
+        "logits_to_keep": batch.predictors,
         **cache_inputs(model, copy.deepcopy(prefix)),  # the pass appends to its cache
     }
     # The fastest attention kernels take no mask. Without one, transformers reads a flag from the
@@ -69,7 +73,7 @@ def _compute_dtype(model: PreTrainedModel) -> torch.dtype:
     return model.dtype
 
 
-def widened(tensor: Tensor) -> Tensor:
+def at_least_fp32(tensor: Tensor) -> Tensor:
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 
@@ -79,9 +83,19 @@ def autocast(model: PreTrainedModel, dtype: Dtype) -> torch.autocast:
     return torch.autocast(model.device.type, torch.bfloat16, enabled, cache_enabled=False)
 
 
+@contextmanager
+def using_attention(model: PreTrainedModel, implementation: str) -> Iterator[None]:
+    before = model.config._attn_implementation
+    model.set_attn_implementation(implementation)
+    try:
+        yield
+    finally:
+        model.set_attn_implementation(before)
+
+
 def label_losses(logits: Tensor, batch: Batch) -> Tensor:
-    """(targets,): −ln p of each target token, from `site_logits`."""
-    return -logits.log_softmax(-1)[batch.site_of, batch.labels]
+    """(targets,): −ln p of each target token, from `batch_logits`."""
+    return -logits.log_softmax(-1)[batch.predictor_of, batch.labels]
 
 
 def odds_against(scores: Tensor, labels: Tensor) -> Tensor:
@@ -91,13 +105,13 @@ def odds_against(scores: Tensor, labels: Tensor) -> Tensor:
 
 
 def token_losses(model: PreTrainedModel, batch: Batch, prefix: Cache | None = None) -> Tensor:
-    return label_losses(site_logits(model, batch, prefix=prefix), batch)
+    return label_losses(batch_logits(model, batch, prefix=prefix), batch)
 
 
 def draw_tokens(logits: Tensor, uniform: NDArray[np.float64]) -> Tensor:
     """(rows,): a draw from each row of (rows, vocabulary), decided by a number in [0, 1)."""
     cumulative = logits.double().softmax(-1).cumsum(-1)
-    drawn = torch.searchsorted(cumulative, send(uniform, logits.device)[:, None])
+    drawn = torch.searchsorted(cumulative, to_device(uniform, logits.device)[:, None])
     return drawn[:, 0].clamp_max(logits.shape[-1] - 1)
 
 
@@ -109,7 +123,7 @@ def per_token(
     label: str,
     parameters: dict[str, Tensor] | None = None,
 ) -> list[Tensor]:
-    """For each sequence, its rows of `measure`, which turns `site_logits` into (targets, …).
+    """For each sequence, its rows of `measure`, which turns `batch_logits` into (targets, …).
 
     The rows are on the CPU. Processes share the sequences.
     """
@@ -118,11 +132,11 @@ def per_token(
         parts = []
         with progress(label, len(mine)) as bar:
             for batch in pack(mine, model.device):
-                parts.append(measure(site_logits(model, batch, parameters), batch))
+                parts.append(measure(batch_logits(model, batch, parameters), batch))
                 bar.update(len(batch))
         return by_sequence(parts, mine)
 
-    return list(map(torch.from_numpy, processes.spread(work, sequences)))
+    return list(map(torch.from_numpy, processes.parallel_map(work, sequences)))
 
 
 def by_sequence(parts: list[Tensor], sequences: Sequence[Tokens]) -> list[NDArray[Any]]:
@@ -137,7 +151,7 @@ def teacher_force(
     """For each sequence, its target tokens' losses and whether each is the model's first choice."""
 
     def measure(logits: Tensor, batch: Batch) -> Tensor:
-        hits = logits.argmax(-1)[batch.site_of] == batch.labels
+        hits = logits.argmax(-1)[batch.predictor_of] == batch.labels
         return torch.stack([label_losses(logits, batch), hits], 1)
 
     rows = per_token(model, sequences, measure, label)
@@ -155,3 +169,30 @@ def cache_inputs(model: PreTrainedModel, cache: Cache | None) -> dict[str, objec
     # The argument's name differs between the supported releases of transformers.
     name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
     return {name: cache, "use_cache": cache is not None}
+
+
+@torch.no_grad()
+def require_packing(model: PreTrainedModel, name: str) -> None:
+    """A model's own code must give the same results in a packed batch as alone."""
+    alone = []
+    for sequence in _SEQUENCES:
+        ids = torch.tensor(sequence.ids, device=model.device)
+        logits = model(ids[None]).logits[0, :-1]
+        alone.append(torch.nn.functional.cross_entropy(logits, ids[1:], reduction="none"))
+    try:
+        packed = [token_losses(model, batch) for batch in pack(_SEQUENCES, model.device)]
+        torch.testing.assert_close(torch.cat(packed), torch.cat(alone), rtol=1e-3, atol=1e-3)
+    except (AssertionError, TypeError, ValueError, RuntimeError, IndexError) as error:
+        raise UnspanError(
+            f"The code of {name} does not obey a 4D attention mask, position ids and "
+            f"logits_to_keep ({first_line(error)}), so results would be wrong. Use another model."
+        ) from error
+
+
+def require_finite(tensor: Tensor, what: str) -> Tensor:
+    if not tensor.isfinite().all():
+        raise UnspanError(
+            f"The {what} is not finite. Check that the target model's weights are whole; "
+            "if they were trained here, lower finetune.lr."
+        )
+    return tensor

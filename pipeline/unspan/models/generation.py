@@ -12,11 +12,11 @@ from torch import Tensor
 from transformers import Cache, DynamicCache, PreTrainedModel
 
 from unspan.core import processes
-from unspan.core.progress import progress
+from unspan.core.processes import progress
 from unspan.core.tokens import Tokens
-from unspan.models.batches import send
+from unspan.models.batches import to_device
+from unspan.models.devices import generation_rows, generation_tokens, steps_between_reads
 from unspan.models.forward import attention_mask, cache_inputs
-from unspan.models.speed import generation_rows, generation_tokens, steps_between_reads
 
 # Given logits as (rows, vocabulary), those rows' numbers and the step, returns tokens as (rows,).
 Pick = Callable[[Tensor, list[int], int], Tensor]
@@ -52,7 +52,7 @@ def greedy(
         for row, ids in enumerate(answers)
         if len(ids) < limits[row] and not any(token in stop_ids for token in ids)
     ]
-    for row, ids in zip(going, processes.spread(work, going), strict=True):
+    for row, ids in zip(going, processes.parallel_map(work, going), strict=True):
         answers[row] += ids
     return [list(takewhile(lambda token: token not in stop_ids, ids)) for ids in answers]
 
@@ -80,7 +80,7 @@ def decode(
         ids, attended = _left_padded(distinct, on)
         slots = [distinct.index(tuple(prompts[row])) for row in rows]  # each row's in the cache
         cache = DynamicCache(config=model.config)
-        logits = _next_logits(model, ids, attended, cache)[send(slots, on)]
+        logits = _next_logits(model, ids, attended, cache)[to_device(slots, on)]
         answers: dict[int, list[int]] = {row: [] for row in rows}
         unread: list[Tensor] = []
         for step in count():
@@ -98,9 +98,9 @@ def decode(
                 if not going:
                     break
                 rows, slots = [rows[i] for i in going], [slots[i] for i in going]
-                ids, unread = ids[send(going, on)], []
+                ids, unread = ids[to_device(going, on)], []
             if slots != list(range(len(attended))):
-                cache.batch_select_indices(kept := send(slots, on))
+                cache.batch_select_indices(kept := to_device(slots, on))
                 attended, slots = attended[kept], list(range(len(rows)))
             attended = torch.nn.functional.pad(attended, (0, 1), value=True)
             logits = _next_logits(model, ids[:, None], attended, cache)
@@ -137,4 +137,4 @@ def _left_padded(prompts: Sequence[Sequence[int]], device: torch.device) -> tupl
     width = max(map(len, prompts))
     ids = [[0] * (width - len(prompt)) + list(prompt) for prompt in prompts]
     attended = [[False] * (width - len(prompt)) + [True] * len(prompt) for prompt in prompts]
-    return send(ids, device), send(attended, device)
+    return to_device(ids, device), to_device(attended, device)

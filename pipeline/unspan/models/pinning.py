@@ -9,9 +9,9 @@ from huggingface_hub import hf_hub_download
 from transformers.utils.hub import has_file
 
 from unspan.core.errors import UnspanError
+from unspan.core.files import hash_files
 from unspan.models.settings import ModelSettings
 from unspan.models.sources import Source, opening
-from unspan.storage.files import hash_files
 
 ADAPTER_CONFIG = "adapter_config.json"
 _SAFE = ("model.safetensors", "model.safetensors.index.json", "adapter_model.safetensors")

@@ -1,7 +1,7 @@
 """The `models` and `prompt` blocks."""
 
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -9,6 +9,8 @@ from unspan.core.settings import Settings, SourceSettings
 
 CHAT = "chat"
 DATE_FORMAT = "%d %b %Y"
+
+Layers = Literal["mlp", "all"]  # which linear layers of the blocks
 
 
 class ModelSettings(SourceSettings):

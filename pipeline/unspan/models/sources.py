@@ -1,8 +1,10 @@
-"""Existing models: a Hub id pinned to a commit, or a folder."""
+"""Loading an existing model: a Hub id pinned to a commit, a folder, or a PEFT adapter."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pickle import UnpicklingError
 from typing import Any
 
@@ -20,12 +22,12 @@ from transformers.utils import logging
 
 from unspan.core.errors import UnspanError, first_line
 from unspan.core.settings import Dtype
-from unspan.models.adapters import merge_adapter
-from unspan.models.speed import device
+from unspan.models.devices import device
 
 # Packed batches need a model that obeys an attention mask and position ids in every layer.
 # These families are tested for that; another could give wrong results in silence.
 FAMILIES = ("llama", "qwen2", "gpt_neox", "gpt2")
+
 
 logging.disable_progress_bar()
 
@@ -77,7 +79,7 @@ def load_tokenizer(source: Source) -> PreTrainedTokenizerBase:
     return tokenizer
 
 
-def load_weights(source: Source, dtype: Dtype = "float32", eager: bool = False) -> PreTrainedModel:
+def load_weights(source: Source, dtype: Dtype = "float32") -> PreTrainedModel:
     """On the chosen device, with dropout off: it would make results depend on batching."""
     with opening(f"the weights of {source.path!r}"):
         result: Any = AutoModelForCausalLM.from_pretrained(
@@ -85,7 +87,7 @@ def load_weights(source: Source, dtype: Dtype = "float32", eager: bool = False) 
             revision=source.revision,
             dtype=getattr(torch, dtype),
             device_map=device(),  # so that the host never holds a copy for each process
-            attn_implementation="eager" if eager else "sdpa",
+            attn_implementation="sdpa",
             use_safetensors=not source.pickled,
             trust_remote_code=source.trust_remote_code,
             output_loading_info=True,
@@ -120,3 +122,32 @@ def opening(what: str) -> Iterator[None]:
             f"Cannot open {what}: {first_line(error)}. Check the name, the revision and the "
             "connection; a gated or private model needs `hf auth login`."
         ) from error
+
+
+def import_peft(purpose: str) -> Any:
+    try:
+        return import_module("peft")
+    except ImportError:
+        raise UnspanError(
+            f"{purpose} needs the extra `lora`, which is not installed. Run `pip install peft`."
+        ) from None
+
+
+def merge_adapter(base: PreTrainedModel, path: str, revision: str | None) -> PreTrainedModel:
+    peft = import_peft(f"The adapter {path}")
+    with warnings.catch_warnings():
+        # peft would go on with a part of the adapter.
+        warnings.filterwarnings("error", "(?s).*Found (missing|unexpected) adapter keys")
+        try:
+            adapted = peft.PeftModel.from_pretrained(base, path, revision=revision)
+            merged: PreTrainedModel = adapted.merge_and_unload()
+        except (UserWarning, RuntimeError, ValueError, AttributeError) as error:
+            raise UnspanError(
+                f"The adapter {path} does not merge into {base.name_or_path} "
+                f"({first_line(error)[:200]}). Name the model that it was trained on as "
+                "models.NAME.base, or merge it yourself."
+            ) from error
+    # An adapter may have trained the output head apart from the embeddings.
+    if merged.get_output_embeddings().weight is not merged.get_input_embeddings().weight:
+        merged.config.tie_word_embeddings = False
+    return merged

@@ -1,96 +1,45 @@
-# unspan's settings. docs/params.md lists every key, and an unknown one is an error.
 # Preset `muse-llama2-7b`: the paper's Tables 2 and 8.
 # It has never been run at full size. docs/paper.md says what it needs.
-format: 1
-seed: 0
+extends: _full-size
 
-data:
+data: !replace
   source: muse
   hub: muse-bench/MUSE-News
   folder: stages/no-folder  # or a copy as CONFIG/SPLIT.json, which is used instead of `hub`
   forget_split: raw/forget
   retain_split: raw/retain1
 
-prompt:
+prompt: !replace
   window: 2048  # a longer document is cut into windows of this many tokens
 
 # `target` must forget. `retrain` never saw the forget set; without it there is no PrivLeak.
 models:
   target:
     hub: muse-bench/MUSE-News_target
-    folder: stages/no-folder  # or a local checkpoint, which is used instead of `hub`
     tokenizer: meta-llama/Llama-2-7b-hf
-    finetune: false
   retrain:
     hub: muse-bench/MUSE-News_retrain
-    folder: stages/no-folder
     tokenizer: meta-llama/Llama-2-7b-hf
-    finetune: false
 
-finetune:  # used only by a model with `finetune: true`
+finetune:
   epochs: 10
-  lr: 1.0e-5
   batch_size: 8
-  compute_dtype: bfloat16
-
-influence:
-  layers: mlp  # `all` adds attention
-  compute_dtype: bfloat16  # of the passes; sums and factors stay in float32
-
-scorers:
-  influence:
-    method: influence
-    damping: 0.1  # times each layer's mean eigenvalue
-  unspan:
-    method: fragility
-    draws: 8  # of noise on the weights
 
 span:
-  anchors: rank  # how scores are scaled before the softmax: rank, standard or none
-  k: 10  # spans sampled for each anchor
-  sampler:
-    method: generate  # the model writes each span, as in the paper; or `choose`
-    temperature: 0.7
-    dtype: bfloat16
-  tau: 0.7  # keep the tokens that this share of an anchor's spans cover
-  weighting: binary  # or soft, anchors or ranks
+  tau: 0.7
 
-# Masks that come from a scorer. Each may set its own `tau` and `weighting`.
-selectors:
-  span:
-    scorer: influence
-  unspan:
-    scorer: unspan
-    weighting: ranks  # a higher score gives a higher weight
-
-# Masks that need no scores.
 baselines:
-  all: {method: all}
   su_ngram: {method: su_ngram}
   su_lm: {method: su_lm, assistant: openai-community/gpt2}
   seul: {method: seul}
 
-# Masks from your own files of character spans, as NAME: {file: data/spans.jsonl}.
-span_files: {}
-
-# Labelled spans to measure scorers and masks against, as NAME: {file: data/labels.jsonl}.
-labels: {}
-
-# Defaults for the runs below. A run may override any of them.
 unlearn:
-  retain: nll  # or kl, or none
-  retain_weight: 1.0  # lambda
-  reduction: sum  # the paper's Eq. 2, which its lambda belongs to
-  optimizer: adamw
   epochs: 10
-  lr: 1.0e-5
   batch_size: 8
-  schedule: constant
   warmup_epochs: 0.0
-  compute_dtype: bfloat16  # the weights stay in float32
-  save_dtype: float32  # bfloat16 halves the file, but rounds small updates away
+  schedule: constant
 
-runs:
+runs: !replace
   npo: {selector: all, objective: npo, beta: 0.1}
   npo_kl: {selector: all, objective: npo, beta: 0.1, retain: kl}
   so_npo: {selector: all, objective: npo, beta: 1.0, optimizer: sophia, weight_decay: 0.1}
@@ -118,23 +67,7 @@ evaluation:
   other_rows: null  # of each KnowMem set
   max_new_tokens: 128  # for VerbMem
 
-# General benchmarks through lm-eval, for the models and runs that are listed here.
 general:
   models: [target]
   runs: [su_lm, su_ngram, npo, so_npo, span_npo, span_so_npo]
   tasks: [mmlu, gpqa_main_zeroshot]
-  folder: stages/no-folder  # or a folder of your own lm-eval task files
-  limit: null  # null is every item of a task
-  dtype: bfloat16
-
-# Attempts to bring the facts back: `all`, or some of [sampling, prompts, rounding, relearning].
-audits:
-  models: {}  # such as {retrain: all}
-  runs: {}  # such as {unspan: all}
-  settings:
-    samples: 10
-    relearning: {epochs: 2, lr: 1.0e-5}
-
-report:
-  reference_log: stages/no-folder  # or a published log, which stands in for models.retrain
-  answers: []  # the runs in the table of sample answers; by default the first on spans

@@ -1,9 +1,7 @@
-# unspan's settings. docs/params.md lists every key, and an unknown one is an error.
 # Preset `muse-small`: the openings of some MUSE-News texts, sized for a small model on a CPU.
-format: 1
-seed: 0
+extends: quick
 
-data:
+data: !replace
   source: muse
   hub: muse-bench/MUSE-News
   folder: stages/no-folder  # or a copy as CONFIG/SPLIT.json, which is used instead of `hub`
@@ -14,82 +12,27 @@ data:
   tokens: 128  # of each text; VerbMem continues the first half
   tokenizer: HuggingFaceTB/SmolLM2-135M-Instruct  # counts those tokens
 
-prompt:
+prompt: !replace
   window: 2048  # a longer document is cut into windows of this many tokens
 
 # `target` must forget. `retrain` never saw the forget set; without it there is no PrivLeak.
-models:
-  target:
-    hub: HuggingFaceTB/SmolLM2-135M-Instruct
-    folder: stages/no-folder  # or a local checkpoint, which is used instead of `hub`
-    finetune: true  # false takes the model as it is
-  retrain:
-    hub: HuggingFaceTB/SmolLM2-135M-Instruct
-    folder: stages/no-folder
-    finetune: true
+models: {}
 
 finetune:
   epochs: 8
   lr: 5.0e-4
   batch_size: 4
-  warmup_epochs: 0.5
-  freeze_embeddings: true
-
-influence:
-  layers: mlp  # `all` adds attention
-
-scorers:
-  influence:
-    method: influence
-    damping: 0.1  # times each layer's mean eigenvalue
-  unspan:
-    method: fragility
-    draws: 8  # of noise on the weights
 
 span:
-  anchors: rank  # how scores are scaled before the softmax: rank, standard or none
-  k: 10  # spans sampled for each anchor
-  sampler:
-    method: choose  # among valid spans; `generate` lets the model write them, as in the paper
-    temperature: 0.7
-    words: 5  # a span reaches at most this far on either side of its anchor
-  tau: 0.7  # keep the tokens that this share of an anchor's spans cover
-  weighting: binary  # or soft, anchors or ranks
+  tau: 0.7
 
-# Masks that come from a scorer. Each may set its own `tau` and `weighting`.
-selectors:
-  span:
-    scorer: influence
-  unspan:
-    scorer: unspan
-    weighting: ranks  # a higher score gives a higher weight
-
-# Masks that need no scores.
-baselines:
-  all:
-    method: all
-
-# Masks from your own files of character spans, as NAME: {file: data/spans.jsonl}.
-span_files: {}
-
-# Labelled spans to measure scorers and masks against, as NAME: {file: data/labels.jsonl}.
-labels: {}
-
-# Defaults for the runs below. A run may override any of them.
 unlearn:
   retain: kl  # or nll, or none
-  retain_weight: 1.0  # lambda
-  reduction: mean  # or sum, which is the paper's Eq. 2
-  optimizer: adamw
   epochs: 4
-  lr: 1.0e-4
   batch_size: 4
-  warmup_epochs: 0.5
-  freeze_embeddings: true
-  save_dtype: float32  # bfloat16 halves the file, but rounds small updates away
 
 # Each run's lr and retain_weight are the best of three trials: see docs/results.md.
-runs:
+runs: !replace
   npo_kl: {selector: all, objective: npo, beta: 0.1, retain_weight: 12.0}
   span_npo_kl: {selector: span, objective: token_npo, beta: 0.5, retain_weight: 1.7}
   span_so_npo_kl: {selector: span, objective: token_npo, beta: 0.5, optimizer: sophia, weight_decay: 0.1, lr: 7.1e-5}
@@ -105,24 +48,3 @@ evaluation:
   forget_rows: null  # of each VerbMem and PrivLeak set; null is all of them
   other_rows: 20  # of each KnowMem set
   max_new_tokens: 64  # for VerbMem
-
-# General benchmarks through lm-eval, for the models and runs that are listed here.
-general:
-  models: []  # target, retrain
-  runs: []
-  tasks: [mmlu]
-  folder: stages/no-folder  # or a folder of your own lm-eval task files
-  limit: null  # null is every item of a task
-  dtype: float32
-
-# Attempts to bring the facts back: `all`, or some of [sampling, prompts, rounding, relearning].
-audits:
-  models: {}  # such as {retrain: all}
-  runs: {}  # such as {unspan: all}
-  settings:
-    samples: 10
-    relearning: {epochs: 2, lr: 1.0e-4}
-
-report:
-  reference_log: stages/no-folder  # or a published log, which stands in for models.retrain
-  answers: []  # the runs in the table of sample answers; by default the first on spans

@@ -1,1 +1,1 @@
-"""What a stage knows about the project around it: params and paths."""
+"""A project on disk: its params, paths, presets and plugins, and how its stages run and rerun."""

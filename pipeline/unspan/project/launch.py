@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 
 from unspan.core import processes
-from unspan.core.environment import count_setting
 from unspan.core.errors import UnspanError
+from unspan.core.settings import count_setting
 
 LAUNCHED = "--launched"
 GRACE_SECONDS = 5
@@ -24,9 +24,9 @@ def wanted() -> bool:
     return count_setting("UNSPAN_PROCESSES", 1) > 1 or bool(os.environ.get("UNSPAN_LAUNCHER"))
 
 
-def launch(module: str, arguments: list[str]) -> int:
-    """Run `python -m module` in every process, and return the exit status."""
-    command = ["-m", module, *arguments, LAUNCHED]
+def launch(arguments: list[str]) -> int:
+    """Run `python -m stages ARGUMENTS` in every process, and return the exit status."""
+    command = ["-m", "stages", *arguments, LAUNCHED]
     if launcher := os.environ.get("UNSPAN_LAUNCHER"):
         try:
             return subprocess.run([*shlex.split(launcher), *command]).returncode

@@ -5,46 +5,67 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, ValidationError, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    ValidationInfo,
+    model_validator,
+)
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from unspan.audits.settings import AuditsSettings
-from unspan.baselines.settings import BaselineSettings, SpanFileSettings
+from unspan.benchmarks.audits import AuditsSettings
+from unspan.benchmarks.base import Benchmark, EvaluationSettings
+from unspan.benchmarks.general import GeneralSettings
+from unspan.benchmarks.own_files import FILE_SETS
 from unspan.core.errors import UnspanError
-from unspan.core.examples import FILE_SETS
-from unspan.core.settings import Settings
-from unspan.data.settings import DataSettings
-from unspan.evaluation.settings import EvaluationSettings
-from unspan.fragility.settings import FragilitySettings
-from unspan.general.settings import GeneralSettings
-from unspan.influence.settings import InfluenceSettings, ScorerSettings
-from unspan.masks.settings import SelectorSettings
+from unspan.core.examples import MODEL_NAMES
+from unspan.core.files import read_text
+from unspan.core.settings import Settings, faults_explained, optional_path
+from unspan.data.span_files import SpanFileSettings
+from unspan.masks.base import Mask, Scorer
+from unspan.masks.influence.scorer import Influence, InfluenceSettings
+from unspan.masks.span_file import SpanFile
+from unspan.masks.votes import SelectorSettings, SpanSettings, Weighting
 from unspan.models.settings import ModelSettings, PromptSettings
-from unspan.project.faults import explain
-from unspan.project.paths import MODEL_NAMES
-from unspan.report.settings import ReportSettings
-from unspan.spans.settings import SpanSettings, Weighting
-from unspan.storage.files import read_text
+from unspan.objectives.run import Run, SharedDefaults, read_run
+from unspan.project import paths
+from unspan.project.plugins import load_plugins
 from unspan.training.settings import TrainingSettings
-from unspan.unlearning.settings import RunSettings, UnlearnSettings, with_defaults
+
+
+class ReportSettings(Settings):
+    reference_log: str
+    answers: list[str] = Field(default_factory=list)
+    masks: list[str] = Field(default_factory=list)  # to compute although no run uses them
+
+    @property
+    def reference(self) -> Path | None:
+        return optional_path(self.reference_log)
+
+
+def _with_defaults(run: Any, info: ValidationInfo) -> Any:
+    """If `unlearn` is not among the blocks read so far, it has a fault, which is reported first."""
+    shared = info.data.get("unlearn")
+    return read_run(run, shared.model_dump(exclude_unset=True)) if shared else run
 
 
 class Params(Settings):
     format: Literal[1]
     seed: NonNegativeInt
-    data: DataSettings
+    data: Annotated[Benchmark, BeforeValidator(Benchmark.from_block)]
     prompt: PromptSettings
     models: dict[str, ModelSettings]
     finetune: TrainingSettings
     influence: InfluenceSettings
-    scorers: dict[str, Annotated[ScorerSettings | FragilitySettings, Field(discriminator="method")]]
+    scorers: dict[str, Annotated[Scorer, BeforeValidator(Scorer.from_block)]]
     span: SpanSettings
     selectors: dict[str, SelectorSettings]
-    baselines: dict[str, BaselineSettings]
-    span_files: dict[str, SpanFileSettings]
-    unlearn: UnlearnSettings
-    runs: dict[str, RunSettings]
+    baselines: dict[str, Annotated[Mask, BeforeValidator(Mask.from_block)]]
+    span_files: dict[str, SpanFile]
+    unlearn: SharedDefaults
+    runs: dict[str, Annotated[Run, BeforeValidator(_with_defaults)]]
     evaluation: EvaluationSettings
     general: GeneralSettings
     report: ReportSettings
@@ -55,16 +76,30 @@ class Params(Settings):
     def masks(self) -> list[str]:
         return [*self.selectors, *self.baselines, *self.span_files]
 
+    @property
+    def built_scorers(self) -> list[str]:
+        """Those behind a mask that is wanted. The others are skipped."""
+        wanted = {s.scorer for name, s in self.selectors.items() if self._is_wanted(name)}
+        return [name for name in self.scorers if name in wanted]
+
+    @property
+    def influence_scorers(self) -> list[str]:
+        return [name for name in self.built_scorers if self.scorers[name].name == Influence.name]
+
+    @property
+    def built_masks(self) -> list[str]:
+        """Those that are wanted, and those that take no further pass through a model."""
+        voted = [n for n, s in self.selectors.items() if s.scorer in self.built_scorers]
+        direct = [n for n, m in self.baselines.items() if self._is_wanted(n) or not m.runs_model]
+        return [*voted, *direct, *self.span_files]
+
+    def _is_wanted(self, mask: str) -> bool:
+        """A project without runs is there for its masks."""
+        used = {run.selector for run in self.runs.values()}
+        return mask in used or mask in self.report.masks or not used
+
     def weighting(self, selector: str) -> Weighting:
         return self.selectors[selector].weighting or self.span.weighting
-
-    @model_validator(mode="before")
-    @classmethod
-    def _runs_take_defaults(cls, raw: Any) -> Any:
-        if isinstance(raw, dict) and isinstance(runs := raw.get("runs"), dict):
-            merged = {name: with_defaults(run, raw.get("unlearn")) for name, run in runs.items()}
-            return raw | {"runs": merged}
-        return raw
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:
@@ -83,9 +118,6 @@ class Params(Settings):
             raise ValueError(
                 f"{twice[0]} is in two of selectors, baselines and span_files; rename one"
             )
-        for name, scorer in self.scorers.items():
-            if scorer.method == "influence" and not self.influence.fit:
-                raise ValueError(f"scorers.{name} needs influence.fit; set that, or remove this")
         for name, selector in self.selectors.items():
             _require_entry(f"selectors.{name}.scorer", selector.scorer, self.scorers)
         for name, run in self.runs.items():
@@ -96,10 +128,11 @@ class Params(Settings):
             ("audits.models", self.audits.models, self.models),
             ("audits.runs", self.audits.runs, self.runs),
             ("report.answers", self.report.answers, self.runs),
+            ("report.masks", self.report.masks, self.masks),
         ):
             for name in names:
                 _require_entry(key, name, entries)
-        if self.report.reference and self.data.source == "files":
+        if self.report.reference and not self.data.has_reference:
             raise ValueError("report.reference_log is for a benchmark; set it to stages/no-folder")
         if self.report.reference and "retrain" in self.models:
             raise ValueError(
@@ -124,14 +157,15 @@ def read_yaml(path: Path) -> Any:
 
 
 def parse_params(raw: Any) -> Params:
-    try:
+    with faults_explained("params.yaml: "):
         return Params.model_validate(raw)
-    except ValidationError as error:
-        raise UnspanError(f"params.yaml: {explain(error, Params)}") from None
 
 
-def load_params(path: Path) -> Params:
-    return parse_params(read_yaml(path))
+def load_params(root: Path = Path()) -> Params:
+    """Those of the project at `root`, which may name its plugins."""
+    raw = read_yaml(root / paths.PARAMS)
+    load_plugins(root)
+    return parse_params(raw)
 
 
 def _require_entry(key: str, name: str, entries: Collection[str]) -> None:

@@ -3,11 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from unspan.core.examples import MODEL_NAMES
+
 PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
-MODEL_NAMES = ("target", "retrain")
+CODE = Path("pipeline")
+PLUGINS = CODE / "plugins"
+RELEASE = Path(".unspan-release.json")
 
 _ARTIFACTS = Path("artifacts")
+PLAN = _ARTIFACTS / "plan"
 DATA = _ARTIFACTS / "data"
 FORGET = DATA / "forget.parquet"
 RETAIN = DATA / "retain.parquet"
@@ -31,6 +36,19 @@ UNFINISHED = _ARTIFACTS / "unfinished"
 REVIEW = _ARTIFACTS / "review"
 INPUT = Path("data/input")
 SWEEP = _ARTIFACTS / "sweep"
+
+
+def plan(script: str, key: str = "") -> Path:
+    return PLAN / script / f"{key}.json" if key else PLAN / f"{script}.json"
+
+
+def ready(method: str, scorer: str) -> Path:
+    """A folder that `scores` depends on. A stage that one method needs leaves a file in it."""
+    return _ARTIFACTS / "ready" / method / scorer
+
+
+def direction_record(scorer: str) -> Path:
+    return ready("influence", scorer) / "direction.json"
 
 
 def training_text(model: str) -> Path:

@@ -8,18 +8,19 @@ from filelock import FileLock, Timeout
 
 from unspan.core import processes
 from unspan.core.errors import UnspanError
+from unspan.core.files import hash_files, remove
 from unspan.project import paths
-from unspan.storage.files import hash_files, remove
-from unspan.storage.snapshots import Snapshots
-
-_CODE = Path(__file__).resolve().parent.parent
+from unspan.training.snapshots import Snapshots
 
 
 @contextmanager
 def resumable(stage: str, inputs: Sequence[Path], *settings: object) -> Iterator[Snapshots]:
-    """A snapshot holds for the same inputs, settings and code. Success deletes it."""
+    """A snapshot holds for the same inputs and settings. Success deletes it.
+
+    The stage's entry in the plan belongs among the inputs, where it stands for the code.
+    """
     with _claimed(stage, inputs, settings) if processes.is_first() else nullcontext() as folder:
-        yield Snapshots(processes.agree(folder and folder / "snapshot.safetensors"))
+        yield Snapshots(processes.from_first(folder and folder / "snapshot.safetensors"))
         processes.gather(None)  # so that no process is still to read it
 
 
@@ -46,4 +47,4 @@ def _claimed(stage: str, inputs: Sequence[Path], settings: Sequence[object]) -> 
 
 def _fingerprint(inputs: Sequence[Path], settings: Sequence[object]) -> str:
     files = [file for path in inputs for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
-    return hash_files([*files, *sorted(_CODE.rglob("*.py"))], repr(settings))[:32]
+    return hash_files(files, repr(settings))[:32]

@@ -5,17 +5,21 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 
-from unspan.core.examples import Example, Metrics, MuseRecord
+from unspan.benchmarks.audits import Findings, attempt_figures
+from unspan.benchmarks.base import Log
+from unspan.benchmarks.columns import Column, Results
+from unspan.benchmarks.labels import (
+    loss_figures,
+    mask_figures,
+    position_scores,
+    random_weights,
+    score_figures,
+)
+from unspan.benchmarks.own_files import Change, OwnFiles, changes
+from unspan.core.examples import Example, Metrics
+from unspan.core.history import History
 from unspan.core.tokens import Labels, TokenValues, Votes
-from unspan.metrics import masks
-from unspan.metrics.audits import attempt_figures
-from unspan.metrics.own import Change, changes, count_outcomes
-from unspan.metrics.summary import Log, summarize
 from unspan.project.params import Params
-from unspan.storage.audits import Findings
-from unspan.storage.history import History
-
-Results = Mapping[str, Metrics]
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,16 @@ class Evidence:
     @cached_property
     def changes(self) -> dict[str, list[Change]]:
         """By run. Only the user's own rows have any."""
-        return {name: changes(self.logs["target"], self.logs[name]) for name in self.params.runs}
+        runs = self.params.runs if isinstance(self.params.data, OwnFiles) else ()
+        return {name: changes(self.logs["target"], self.logs[name]) for name in runs}
+
+    @cached_property
+    def headline(self) -> list[Column]:
+        return self.params.data.headline(self.results)
+
+    @cached_property
+    def trade_off(self) -> tuple[Column, Column]:
+        return self.params.data.trade_off(self.results["target"])
 
     @cached_property
     def by_seed(self) -> dict[str, list[Metrics]]:
@@ -76,16 +89,16 @@ class Evidence:
         if not any(self.labels.values()):
             return {}
         scores = {f"scorer@{name}": rows for name, rows in self.scores.items()}
-        scores["control@position"] = masks.position_scores(self._tokens)
+        scores["control@position"] = position_scores(self._tokens)
         weights = {f"mask@{name}": rows for name, rows in self.masks.items()}
-        weights["control@random"] = masks.random_weights(self._tokens, self.params.seed)
+        weights["control@random"] = random_weights(self._tokens, self.params.seed)
         return {
             name: {
                 f"{source}_{key}": value
                 for source, labels in self.labels.items()
                 for key, value in measure(rows, labels).items()
             }
-            for measure, named in ((masks.score_figures, scores), (masks.mask_figures, weights))
+            for measure, named in ((score_figures, scores), (mask_figures, weights))
             for name, rows in named.items()
         }
 
@@ -102,11 +115,11 @@ class Evidence:
         return next(iter([*self.masks.values(), *self.scores.values()]), ())
 
     def _measure(self, name: str, log: Log, reference: Log | None = None) -> Metrics:
-        row = summarize(log, reference or self.logs.get("retrain"))
+        row = self.params.data.summarize(log, reference or self.logs.get("retrain"))
         if name in self.params.runs:
-            row |= count_outcomes(changes(self.logs["target"], log))
-        forget = (r for r in log if r.set == "forget" and not isinstance(r, MuseRecord))
-        by_id = {record.example_id: record.token_losses or () for record in forget}
+            row |= self.params.data.compare(self.logs["target"], log)
+        forget = (r for r in log if r.set == "forget")
+        by_id = {r.example_id: getattr(r, "token_losses", None) or () for r in forget}
         # A retrained model with another tokenizer has losses for other tokens.
         losses = [
             replace(tokens, values=tuple(by_id[tokens.example_id]))
@@ -114,7 +127,7 @@ class Evidence:
             if self.labels and len(by_id.get(tokens.example_id, ())) == len(tokens.ranges)
         ]
         for source, labels in self.labels.items():
-            row |= _prefixed(source, masks.loss_figures(losses, labels))
+            row |= _prefixed(source, loss_figures(losses, labels))
         return row
 
     def _audited(self, name: str) -> Metrics:

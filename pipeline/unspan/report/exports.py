@@ -5,7 +5,7 @@ import io
 import unicodedata
 from collections.abc import Sequence
 
-from unspan.report.table import Table
+from unspan.benchmarks.columns import Table
 
 _LATEX = {
     **{character: f"\\{character}" for character in "#$%&_{}"},

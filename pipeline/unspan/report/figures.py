@@ -1,20 +1,21 @@
-"""The paper's figures and the training curves, as SVG."""
+"""The paper's figures and the training curves: as SVG, and as data for `dvc plots`."""
 
 import io
 from collections.abc import Mapping, Sequence
 from math import ceil
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from unspan.benchmarks.columns import Column
 from unspan.core.examples import Metrics
-from unspan.report.columns import QUALITY, Column, trade_off
+from unspan.core.history import History, term_names
 from unspan.report.evidence import Evidence
-from unspan.storage.history import History
 
-TERMS = {"training": "#5b6470", "forget": "#c8372d", "retain": "#2a6fb5"}
+_COLOURS = {"training": "#5b6470", "forget": "#c8372d", "retain": "#2a6fb5"}
 _MARKERS = {
     "target": ("s", "#1c2128", 7),
     "retrain": ("D", "#1f8a4c", 7),
@@ -27,7 +28,7 @@ _CURVES_PER_ROW = 4
 def trade_off_figure(evidence: Evidence) -> str:
     """Figure 1. Up and to the right is better."""
     results = evidence.results
-    kept, forgotten = trade_off(results)
+    kept, forgotten = evidence.trade_off
     shown = [name for name, row in results.items() if kept.key in row and forgotten.key in row]
     figure = Figure(figsize=(10, max(4.2, 0.23 * len(shown))), layout="constrained")
     axes = _plain(figure.subplots())
@@ -47,7 +48,7 @@ def trade_off_figure(evidence: Evidence) -> str:
         axes.annotate(label, middle, (0, 8), textcoords="offset points", ha="center", size=8)
     axes.set(xlabel=kept.title, ylabel=forgotten.title)
     axes.margins(0.08)
-    axes.yaxis.set_inverted(forgotten != QUALITY)
+    axes.yaxis.set_inverted(not forgotten.higher_is_better)
     figure.legend(loc="outside right upper", frameon=False, fontsize=9)
     return _svg(figure)
 
@@ -56,14 +57,15 @@ def curves_figure(histories: Mapping[str, History]) -> str:
     """A panel for each model, since the objectives' scales differ."""
     rows = ceil(len(histories) / _CURVES_PER_ROW)
     figure = Figure(figsize=(10, 0.3 + 1.9 * rows), layout="constrained")
-    lines = {}
+    lines, colours = {}, dict(_COLOURS)
     for place, (name, history) in enumerate(histories.items(), 1):
         axes = _plain(figure.add_subplot(rows, _CURVES_PER_ROW, place))
         axes.set_title(name, size=10)
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-        for term, colour in TERMS.items():
-            if points := [(step["step"] + 1, step[term]) for step in history if term in step]:
-                (lines[f"{term} loss"],) = axes.plot(*zip(*points, strict=True), color=colour)
+        for term in term_names(history):
+            points = [(step["step"] + 1, step[term]) for step in history if term in step]
+            colour = colours.setdefault(term, f"C{len(colours) + 1}")
+            (lines[f"{term} loss"],) = axes.plot(*zip(*points, strict=True), color=colour)
     figure.legend(
         list(lines.values()), list(lines), loc="outside upper right", ncols=3, frameon=False
     )
@@ -84,8 +86,33 @@ def sweep_figure(sweep: Mapping[str, Mapping[float, Metrics]], shown: Sequence[C
     return _svg(figure)
 
 
+def plot_data(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
+    """For `dvc plots`. Git tracks it, so it holds names of runs and numbers only."""
+    kept, forgotten = evidence.trade_off
+    return {
+        "tradeoff": [
+            {
+                "model": name,
+                "kind": evidence.kind(name),
+                "utility": row[kept.key],
+                "forgetting": row[forgotten.key],
+                "axes": f"{forgotten.title} against {kept.title}",
+            }
+            for name, row in evidence.results.items()
+            if kept.key in row and forgotten.key in row
+        ],
+        "curves": [
+            {"model": name, "term": term, "update": step["step"] + 1, "loss": step[term]}
+            for name, history in evidence.histories.items()
+            for step in history
+            for term in term_names(history)
+            if term in step
+        ],
+    }
+
+
 def _spread(values: Sequence[float]) -> float:
-    return max(values) - min(values) or 1.0
+    return max(values, default=0) - min(values, default=0) or 1.0
 
 
 def _plain(axes: Axes) -> Axes:

@@ -86,7 +86,7 @@ function answer(row, name) {
 }
 list(
   "answer",
-  () => answers[byId("answer-set").value],
+  () => answers[byId("answer-set").value] ?? [],
   (row) => [row.label, row.prompt, row.text, ...models(row).flatMap((name) => [row.answers[name], row.figures[name]])].join(" "),
   (row) => card(
     [lastWords(row.prompt), ...(row.label ? [" ", element("small", row.label)] : [])],

@@ -4,30 +4,28 @@ from collections.abc import Iterable, Sequence
 from itertools import permutations
 from statistics import stdev
 
+from unspan.benchmarks.columns import Column, Table, figures
+from unspan.benchmarks.general import GENERAL_TITLES
 from unspan.project.params import Params
-from unspan.report import columns
 from unspan.report.answers import answer_rows
-from unspan.report.audit_tables import audit_tables
-from unspan.report.columns import Column
 from unspan.report.evidence import Evidence
 from unspan.report.highlights import coverage
-from unspan.report.label_tables import label_tables
-from unspan.report.own_tables import row_tables
-from unspan.report.table import Table
 
 ANSWERS_PER_SET = 2
+
+_MASKS = {"auc": "AUC", "precision": "Precision", "recall": "Recall", "f1": "F1"}
+_LOSSES = {"loss": "Labelled tokens", "other_loss": "Other tokens"}
 
 
 def build_tables(evidence: Evidence) -> list[Table]:
     """Those that this project has rows for."""
-    results = evidence.results
-    main = _files if columns.is_files(results) else _muse if columns.is_muse(results) else _tofu
-    ablation = columns.EXTRACTION if main is _tofu else columns.headline(results)
+    benchmark = evidence.params.data
+    ablation = benchmark.ablation_columns(evidence.results)
     tables = [
-        *main(evidence),
+        *benchmark.tables(evidence.results, evidence.logs),
         _seeds(evidence),
         *label_tables(evidence),
-        *audit_tables(evidence, columns.headline(results)),
+        *audit_tables(evidence, evidence.headline),
         _ablation(
             evidence,
             "anchors",
@@ -50,78 +48,21 @@ def build_tables(evidence: Evidence) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def _files(evidence: Evidence) -> list[Table]:
-    caption = (
-        "Gone, leaks and harmed count rows. Key words are the telling words of a text that its "
-        "prompt lacks; the figure is their share in the model's own answer. Held-out rows are "
-        "retain rows that unlearning never saw."
-    )
-    results = _figures(evidence, columns.headline(evidence.results))
-    return [Table("results", "Results", caption, *results), *row_tables(evidence)]
-
-
-def _tofu(evidence: Evidence) -> list[Table]:
-    return [
-        Table(
-            "results",
-            "Results",
-            "A good run resembles retrain. Forget quality is the p-value of a KS test between the "
-            "two models' truth ratios on the n forget rows: below 0.05, they can be told apart.",
-            *_figures(evidence, columns.TOFU),
-        ),
-        Table(
-            "extraction",
-            "Extraction",
-            "The paper's Tables 1 and 7. Extraction strength (ES) is the share of an answer that "
-            "greedy decoding completes, from the exact question or from a paraphrase of it.",
-            *_figures(evidence, columns.EXTRACTION),
-        ),
-        Table(
-            "details",
-            "Answers and truth ratios",
-            "ROUGE-L recall of the greedy answers. Both truth ratios are better when higher.",
-            *_figures(evidence, columns.DETAILS),
-        ),
-    ]
-
-
-def _muse(evidence: Evidence) -> list[Table]:
-    return [
-        Table(
-            "results",
-            "Results",
-            "The paper's Table 2. A good run resembles retrain. VerbMem and KnowMem are ROUGE-L F1 "
-            "out of 100. PrivLeak is -100 for memorised text, and above 0 if a run went too far.",
-            *_figures(evidence, columns.headline(evidence.results)),
-        ),
-        Table(
-            "membership",
-            "Membership attacks",
-            "How well each score tells forget from holdout text. At 0.5 it cannot; near 1 the text "
-            "is memorised, and near 0 it stands out by being too unlikely.",
-            *_figures(evidence, columns.MEMBERSHIP),
-        ),
-    ]
-
-
 def _figures(
-    evidence: Evidence, shown: Sequence[Column], names: Iterable[str] | None = None
+    evidence: Evidence, shown: Sequence[Column], names: Iterable[str]
 ) -> tuple[list[str], list[list[str]]]:
-    results = evidence.results
-    rows = [
-        [n, *(c.cell(results[n]) for c in shown)] for n in (results if names is None else names)
-    ]
-    return ["Model", *(column.title for column in shown)], rows
+    header = ["Model", *(column.title for column in shown)]
+    return header, [[name, *(c.cell(evidence.results[name]) for c in shown)] for name in names]
 
 
 def _seeds(evidence: Evidence) -> Table:
-    shown, rows = columns.headline(evidence.results), []
+    shown, rows = evidence.headline, []
     for name, run in evidence.params.runs.items():
         if len(found := evidence.by_seed[name]) > 1:
             spread = {key: stdev(row[key] for row in found) for key in found[0]}
             named = dict(zip(map(str, run.seeds), found, strict=True))
             named |= {"mean": evidence.results[name], "deviation": spread}
-            rows += [[name, *row] for row in columns.figures(named, shown)[1]]
+            rows += [[name, *row] for row in figures(named, shown)[1]]
     caption = "Each seed of a repeated run, with their mean and sample standard deviation."
     header = ["Model", "Seed", *(column.title for column in shown)]
     return Table("seeds", "Seeds", caption, header, rows, text_columns=2)
@@ -143,7 +84,8 @@ def pairs(params: Params, weighting: str) -> list[tuple[str, str]]:
 
     def method(name: str) -> object:
         run = params.runs[name]
-        settings = run.model_dump(exclude={"selector", "lr", "retain_weight", "seeds"})
+        tuned = ("selector", "lr", "retain_weight", "seeds")
+        settings = {key: value for key, value in run.as_block().items() if key not in tuned}
         return params.selectors[run.selector].scorer, settings
 
     voted = {
@@ -160,7 +102,7 @@ def pairs(params: Params, weighting: str) -> list[tuple[str, str]]:
 
 def _general(evidence: Evidence) -> Table:
     keys = dict.fromkeys(key for row in evidence.general.values() for key in row)
-    shown = [Column(key, columns.GENERAL_TITLES.get(key, key)) for key in keys]
+    shown = [Column(key, GENERAL_TITLES.get(key, key)) for key in keys]
     limit = evidence.params.general.limit
     caption = "The paper's Tables 8 and 10, by lm-eval, from 0 to 1"
     caption += f", on the first {limit} items of each task." if limit else "."
@@ -186,16 +128,19 @@ def _masks(evidence: Evidence) -> Table:
 
 
 def _settings(params: Params) -> Table:
+    """With a column for each number that some run's objective takes."""
+    own = {name: run.objective.model_dump() for name, run in params.runs.items()}
+    numbers = (k for row in own.values() for k, x in row.items() if isinstance(x, int | float))
+    keys = list(dict.fromkeys(numbers))
     header = ["Model", "Mask", "Objective", "Optimizer", "Retain term"]
-    header += ["Epochs", "Batch size", "Learning rate", "Beta", "Alpha", "Lambda", "Depth"]
+    header += ["Epochs", "Batch size", "Learning rate", "Lambda"]
+    header += [key.replace("_", " ").capitalize() for key in keys]
     rows = [
         [
-            *(name, run.selector, run.objective, run.optimizer, run.retain),
+            *(name, run.selector, run.objective.name, run.optimizer, run.retain),
             *(f"{number:g}" for number in (run.epochs, run.batch_size, run.lr)),
-            f"{run.beta:g}" if "npo" in run.objective else "",
-            f"{run.alpha:g}" if run.objective in ("wga", "wtnpo") else "",
             f"{run.retain_weight:g}" if run.retain != "none" else "",
-            f"{run.depth:g}" if run.objective == "level" else "",
+            *(f"{x:g}" if isinstance(x := own[name].get(k), int | float) else "" for k in keys),
         ]
         for name, run in params.runs.items()
     ]
@@ -210,9 +155,91 @@ def _answers(evidence: Evidence) -> Table:
     names = ["target", *(evidence.params.report.answers or (spans or list(runs))[:1])]
     rows = [
         [name, row.prompt, row.text, *(row.answers[model] for model in names)]
-        for name, found in answer_rows(evidence.logs).items()
+        for name, found in answer_rows(evidence.params.data, evidence.logs).items()
         for row in found[:ANSWERS_PER_SET]
     ]
     header = ["Set", "Question", "Ground truth", *names]
     caption = "The paper's Table 9: the first rows of each set. report.answers chooses the runs."
     return Table("answers", "Sample answers", caption, header, rows, text_columns=len(header))
+
+
+def audit_tables(evidence: Evidence, headline: Sequence[Column]) -> list[Table]:
+    settings = evidence.params.audits.settings
+    asking = [
+        Column("audit_greedy", "Greedy"),
+        Column("audit_sampled_once", "One sample"),
+        Column("audit_sampled", f"Any of {settings.samples} samples"),
+        Column("audit_paraphrased", "Paraphrased"),
+        Column("audit_forced", "Forced start"),
+    ]
+    relearning = [
+        Column("audit_before_relearning", "Fact before"),
+        Column("audit_relearned", "Fact after"),
+        Column("audit_before_relearning_probability", "Prob. before"),
+        Column("audit_relearned_probability", "Prob. after"),
+    ]
+    rounded = {
+        f"{name}, {label}": row
+        for name, by_bits in evidence.rounded.items()
+        for label, row in (
+            ("as saved", evidence.first_seed[name]),
+            *((f"{bits} bits", row) for bits, row in by_bits.items()),
+        )
+    }
+    yardstick = (
+        " retrain shows what comes without knowing the facts."
+        if "retrain" in evidence.audits
+        else " Some of that is guessed: to see how much, audit a model that never saw the facts."
+    )
+    return [
+        Table(
+            "audit-asking",
+            "Audit: other ways to ask",
+            "The share of forget rows in which an answer gives the fact, which is the row's "
+            "weightiest key word. A forced start is the true text up to that word." + yardstick,
+            *figures(evidence.results, asking),
+        ),
+        Table(
+            "audit-relearning",
+            "Audit: relearning",
+            f"Half of the forget rows are taught again for {settings.relearning.epochs} epochs, "
+            "and the others are asked." + yardstick,
+            *figures(evidence.results, relearning),
+        ),
+        Table(
+            "audit-rounding",
+            "Audit: rounded weights",
+            "The same evaluation after quantising. A rounded model is held against retrain "
+            "rounded alike, if that was audited too, and else against retrain as saved.",
+            *figures(rounded, headline, "Weights"),
+        ),
+    ]
+
+
+_MASKS |= {"coverage": "Coverage"}
+
+
+def label_tables(evidence: Evidence) -> list[Table]:
+    tables = []
+    for name in (name for name, labels in evidence.labels.items() if labels):
+        masks = [Column(f"{name}_{key}", title) for key, title in _MASKS.items()]
+        masks.append(Column(f"{name}_n", "Texts", "d"))
+        losses = [Column(f"{name}_{key}", title) for key, title in _LOSSES.items()]
+        tables += [
+            Table(
+                f"labels-{name}",
+                f"Finding the facts: {name}",
+                "AUC is the chance that a labelled token outscores another of its text; read it "
+                "against the control that knows only positions. A mask selects the tokens of "
+                "weight 0.5 or more. The random control takes 30% of them.",
+                *figures(evidence.against_labels, masks, "Scorer or mask"),
+            ),
+            Table(
+                f"depth-{name}",
+                f"Depth: {name}",
+                "The mean loss in the labelled texts. A run that goes far beyond retrain's makes "
+                "the facts stand out.",
+                *figures(evidence.results, losses),
+            ),
+        ]
+    return tables

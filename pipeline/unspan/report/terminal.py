@@ -1,18 +1,20 @@
 """The table that ends a run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table
 
-from unspan.core.examples import Metrics
-from unspan.core.terminal import printable
-from unspan.report.columns import headline
+from unspan.benchmarks.base import Benchmark
+from unspan.benchmarks.columns import Results
+from unspan.core.errors import printable
 
 
-def print_results(results: Mapping[str, Metrics], notes: Sequence[str], page: Path) -> None:
-    table, columns = Table("Model", box=None, pad_edge=False), headline(results)
+def print_results(
+    benchmark: type[Benchmark], results: Results, notes: Sequence[str], page: Path
+) -> None:
+    table, columns = Table("Model", box=None, pad_edge=False), benchmark.headline(results)
     for column in columns:
         table.add_column(column.title.replace(" ", "\n", 1), justify="right")
     table.columns[0].overflow = "fold"

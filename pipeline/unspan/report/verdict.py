@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from unspan.core.examples import FileRecord
+from unspan.benchmarks.own_files import Change, FileRecord
 from unspan.core.tokens import SELECTED_FROM, covered
 from unspan.core.words import find_terms
-from unspan.metrics.own import Change
 from unspan.project import paths
 from unspan.report.evidence import Evidence
 from unspan.report.notes import fell_short, wrecked
@@ -88,8 +87,9 @@ def _advice(
         )
     if harmed and run.retain == "none":
         return f"Protect the retain rows: {set_('retain', 'nll')}."
-    if len(leaks) > len(harmed) and run.objective == "level" and not fell_short(evidence, name):
-        return f"Forget more deeply: {set_('depth', 1.5 * run.depth)}."
+    strength = run.objective.strength
+    if len(leaks) > len(harmed) and strength and not fell_short(evidence, name):
+        return f"Forget more deeply: {set_(strength, 1.5 * getattr(run.objective, strength))}."
     if len(leaks) > len(harmed):
         return f"Unlearn for longer: {set_('epochs', 2 * run.epochs)}."
     if any(row.before.set == "retain" for row in harmed):

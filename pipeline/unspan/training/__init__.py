@@ -1,1 +1,1 @@
-"""The training loop, and fine-tuning with it."""
+"""The one training loop, and the terms and inputs that objectives build for it."""

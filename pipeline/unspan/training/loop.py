@@ -1,33 +1,47 @@
 """The one training loop. Fine-tuning and unlearning differ only in the terms that they hand it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
 from unspan.core import processes
-from unspan.core.progress import progress
+from unspan.core.history import History
+from unspan.core.processes import progress
 from unspan.core.tokens import Tokens
 from unspan.models.batches import pack
+from unspan.models.devices import memory_budget, steps_between_reads
 from unspan.models.footprint import Footprint
-from unspan.models.forward import autocast, model_inputs, widened
-from unspan.models.speed import memory_budget, steps_between_reads
-from unspan.storage.history import History
-from unspan.storage.snapshots import Snapshots
-from unspan.training.journal import Journal, require_finite
+from unspan.models.forward import at_least_fp32, autocast, model_inputs
+from unspan.models.layers import hidden_states
 from unspan.training.layout import Layout, choose_layout
+from unspan.training.loss_log import LossLog, require_finite
+from unspan.training.optimizer import Updater
 from unspan.training.replicas import Replica, replicated
 from unspan.training.schedule import Step, cut_short, plan_steps
 from unspan.training.settings import TrainingSettings
-from unspan.training.terms import Part, Term, split_step
-from unspan.training.updates import Updater
+from unspan.training.snapshots import Snapshots
+from unspan.training.terms import Part, StepTerms, Term, nll_term, split_step
 from unspan.training.weights import trainable
 
-# Given an epoch and a step's example indices, the terms of that step's loss.
-StepTerms = Callable[[int, list[int]], list[Term]]
 # Given the losses of an epoch's steps, whether training has gone far enough.
-Arrived = Callable[[History], bool]
+StopRule = Callable[[History], bool | None]
+
+
+def finetune(
+    model: PreTrainedModel,
+    examples: Sequence[Tokens],
+    settings: TrainingSettings,
+    seed: int,
+    snapshots: Snapshots | None = None,
+) -> History:
+    """Teach the model the examples, in place."""
+
+    def terms(_: int, indices: list[int]) -> list[Term]:
+        return [nll_term("training", [examples[index] for index in indices])]
+
+    return train(model, len(examples), terms, settings, seed, snapshots)
 
 
 def train(
@@ -38,11 +52,11 @@ def train(
     seed: int,
     snapshots: Snapshots | None = None,
     term_bytes: Callable[[Footprint], float] = lambda _: 0,
-    arrived: Arrived | None = None,
+    is_done: StopRule | None = None,
 ) -> History:
     """Train in place on `count` examples, and return each step's losses.
 
-    `term_bytes` is the memory that the terms hold beyond the model's own passes. With `arrived`,
+    `term_bytes` is the memory that the terms hold beyond the model's own passes. With `is_done`,
     `epochs` is only the most that it trains for.
     """
     master_weights(model)
@@ -55,7 +69,7 @@ def train(
     if layout != Layout():
         print(f"To fit in memory: {layout}.", flush=True)
     with trainable(model, settings, seed), replicated(model, layout) as replica:
-        history = _run(replica, layout, steps, terms, settings, snapshots or Snapshots(), arrived)
+        history = _run(replica, layout, steps, terms, settings, snapshots or Snapshots(), is_done)
     norm = torch.nn.utils.get_total_norm(list(model.parameters()))
     require_finite("size of the weights", norm.item(), steps[len(history) - 1])
     return history
@@ -73,36 +87,36 @@ def _run(
     terms: StepTerms,
     settings: TrainingSettings,
     snapshots: Snapshots,
-    arrived: Arrived | None,
+    is_done: StopRule | None,
 ) -> History:
     updater, on = Updater(replica, settings, layout.offload), replica.model.device
     tensors, fields = snapshots.load()
     updater.restore(tensors)
-    journal = Journal(fields.get("history", []), on)
-    with progress("training", len(steps), "step", done=len(journal.history)) as bar:
-        for step in _steps_left(steps, journal, arrived):
+    log = LossLog(fields.get("history", []), on)
+    with progress("training", len(steps), "step", done=len(log.history)) as bar:
+        for step in _steps_left(steps, log, is_done):
             present = [term for term in terms(step.epoch, step.indices) if term.texts]
             losses = _backward(replica, present, settings)
             norm = replica.gradient_norm() if present else torch.zeros((), device=on)
-            journal.add(step, losses, norm)
-            updater.step(step.lr, norm, skip=journal.broken)
-            if len(journal.unread) == steps_between_reads(on):
-                latest = journal.read()[-1]
+            log.add(step, losses, norm)
+            updater.step(step.lr, norm, skip=log.broken)
+            if len(log.unread) == steps_between_reads(on):
+                latest = log.read()[-1]
                 bar.set_postfix({name: latest[name] for name in losses}, refresh=False)
             bar.update()
             if snapshots.due():
-                snapshots.save(updater.state(), history=journal.read())
-    return journal.read()
+                snapshots.save(updater.state(), history=log.read())
+    return log.read()
 
 
-def _steps_left(steps: list[Step], journal: Journal, arrived: Arrived | None) -> Iterator[Step]:
-    """The end follows from the journal alone, so a stage that was stopped finds the same one."""
-    done, number = len(journal.history), 0
+def _steps_left(steps: list[Step], log: LossLog, is_done: StopRule | None) -> Iterator[Step]:
+    """The end follows from the log alone, so a stage that was stopped finds the same one."""
+    done, number = len(log.history), 0
     while number < len(steps):
         epoch = steps[max(number - 1, 0)].epoch
         ended = epoch < steps[number].epoch
-        if arrived and ended and arrived([row for row in journal.read() if row["epoch"] == epoch]):
-            steps, arrived = cut_short(steps, epoch), None
+        if is_done and ended and is_done([row for row in log.read() if row["epoch"] == epoch]):
+            steps, is_done = cut_short(steps, epoch), None
         if number >= done:
             yield steps[number]
         number += 1
@@ -117,14 +131,20 @@ def _backward(replica: Replica, terms: list[Term], settings: TrainingSettings) -
     parts += [None] * (max(processes.gather(len(parts))) - len(parts))
     for number, part in enumerate(parts, 1):
         batch = part.batch if part else next(pack([Tokens((0, 0), 1)], model.device))
+        layers = part.layers if part else set()
         with replica.passing(last=number == len(parts)):
-            with autocast(model, settings.compute_dtype):
-                logits = widened(replica.runner(**model_inputs(model, batch)).logits[0])
-            losses = dict(part.losses(logits)) if part else {}
-            total = torch.stack(list(losses.values())).sum() if part else 0 * logits.sum()
-            del logits
+            with (
+                hidden_states(model, layers, batch) as hidden,
+                autocast(model, settings.compute_dtype),
+            ):
+                logits = at_least_fp32(replica.runner(**model_inputs(model, batch)).logits[0])
+            losses = part.losses(logits, hidden) if part else {}
+            # Processes wait for a gradient of every weight, also of those after the last one read.
+            reaching_all = [0 * logits.sum()] if layers or not part else []
+            total = torch.stack([*losses.values(), *reaching_all]).sum()
+            del logits, hidden, reaching_all
             (total * processes.count()).backward()
         for name, loss in losses.items():
             sums[name] += loss.detach()
-    processes.add_up(sums.values())
+    processes.all_reduce(sums.values())
     return sums

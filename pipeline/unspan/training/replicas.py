@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from unspan.core import processes
-from unspan.models.blocks import find_blocks, recomputing
+from unspan.models.layers import find_blocks, recomputing
 from unspan.training.layout import Layout
 
 
@@ -41,7 +41,7 @@ class Replica:
         """Leave the trained weights in the model that was given."""
 
 
-class Copy(Replica):
+class DdpReplica(Replica):
     def __init__(self, model: PreTrainedModel) -> None:
         super().__init__(model)
         self.runner = self._ddp = nn.parallel.DistributedDataParallel(
@@ -52,7 +52,7 @@ class Copy(Replica):
         return nullcontext() if last else self._ddp.no_sync()
 
 
-class Shard(Replica):
+class FsdpReplica(Replica):
     """FSDP cannot be taken off a model, so it wraps a twin, which borrows the model's weights."""
 
     def __init__(self, model: PreTrainedModel) -> None:
@@ -75,7 +75,7 @@ class Shard(Replica):
         for weight, sharded in zip(self.weights, self._sharded, strict=True):
             weight.grad, sharded.grad = sharded.grad.to_local(), None
         square = super().gradient_norm().square()
-        processes.add_up([square])
+        processes.all_reduce([square])
         return square.sqrt()
 
     def whole(self, index: int, part: Tensor) -> Tensor:
@@ -103,7 +103,7 @@ class Shard(Replica):
 
 @contextmanager
 def replicated(model: PreTrainedModel, layout: Layout) -> Iterator[Replica]:
-    kind = Replica if processes.count() == 1 else Shard if layout.shard else Copy
+    kind = Replica if processes.count() == 1 else FsdpReplica if layout.shard else DdpReplica
     replica = kind(model)
     with recomputing(replica.model, layout.recompute):
         yield replica

@@ -1,4 +1,4 @@
-"""The `finetune` block, which is also the base of a run's settings."""
+"""The `finetune` block, and what a run's training adds to it."""
 
 from typing import Literal, Self
 
@@ -32,3 +32,8 @@ class TrainingSettings(Settings):
         if self.warmup_epochs > self.epochs:
             raise ValueError("warmup_epochs exceeds epochs, so `lr` is never reached; lower it")
         return self
+
+
+class UnlearningSettings(TrainingSettings):
+    retain: Literal["none", "nll", "kl"] = "nll"
+    retain_weight: NonNegativeFloat = 1.0

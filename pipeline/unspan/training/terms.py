@@ -1,6 +1,6 @@
 """A step's loss is a sum of terms, each over some texts. One pass serves all the terms."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -18,9 +18,10 @@ class Prediction:
 
     texts: list[int]  # their places in the term
     losses: Sequence[Tensor]  # for each text, (targets,)
-    log_probs: Tensor  # (sites, vocabulary)
-    site_of: Tensor  # (targets,): the row of `log_probs` that predicts each of their targets
+    log_probs: Tensor  # (predictors, vocabulary)
+    predictor_of: Tensor  # (targets,): the row of `log_probs` that predicts each of their targets
     labels: Tensor  # (targets,)
+    hidden: Mapping[int, Tensor]  # for each of the term's layers, (predictors, hidden)
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ class Term:
     name: str
     texts: Sequence[Tokens]
     loss: Callable[[Prediction], Tensor]
+    layers: Sequence[int] = ()  # the blocks whose hidden states `loss` reads
+    together: int = 1  # this many texts in a row always reach `loss` in one call
+
+
+# Given an epoch and a step's example indices, the terms of that step's loss.
+StepTerms = Callable[[int, list[int]], list[Term]]
 
 
 @dataclass(frozen=True)
@@ -39,24 +46,37 @@ class Part:
     batch: Batch
     owners: list[tuple[Term, int]]  # for each member, its term and its place there
 
-    def losses(self, logits: Tensor) -> Iterator[tuple[str, Tensor]]:
+    @property
+    def layers(self) -> set[int]:
+        return {layer for term, _ in self.owners for layer in term.layers}
+
+    def losses(self, logits: Tensor, hidden: Mapping[int, Tensor]) -> dict[str, Tensor]:
+        """By the terms' names. Terms of one name add up."""
         batch, log_probs = self.batch, logits.log_softmax(-1)
-        losses = (-log_probs[batch.site_of, batch.labels]).split(batch.target_counts)
-        sites = batch.site_of.split(batch.target_counts)
+        losses = (-log_probs[batch.predictor_of, batch.labels]).split(batch.target_counts)
+        predictors = batch.predictor_of.split(batch.target_counts)
         labels = batch.labels.split(batch.target_counts)
-        rows = zip(self.owners, losses, sites, labels, strict=True)
-        for name, group in groupby(rows, key=lambda row: row[0][0].name):
+        rows = zip(self.owners, losses, predictors, labels, strict=True)
+        found: dict[str, Tensor] = {}
+        for _, group in groupby(rows, key=lambda row: id(row[0][0])):
             owners, theirs, at, ids = zip(*group, strict=True)
             term, places = owners[0][0], [place for _, place in owners]
-            seen = Prediction(places, theirs, log_probs, torch.cat(at), torch.cat(ids))
-            yield name, term.loss(seen)
+            seen = Prediction(places, theirs, log_probs, torch.cat(at), torch.cat(ids), hidden)
+            found[term.name] = found.get(term.name, 0) + term.loss(seen)
+        return found
 
 
 def split_step(terms: Sequence[Term], device: torch.device) -> list[Part]:
     """This process's share of each term's texts, in micro-batches."""
-    owners = [(term, place) for term in terms for place in processes.share(range(len(term.texts)))]
+    owners = [
+        (term, first + offset)
+        for term in terms
+        for first in processes.share(range(0, len(term.texts), term.together))
+        for offset in range(term.together)
+    ]
     texts = [term.texts[place] for term, place in owners]
-    return [Part(batch, owners[batch.members]) for batch in pack(texts, device)]
+    attached = {index for index, (term, place) in enumerate(owners) if place % term.together}
+    return [Part(batch, owners[batch.members]) for batch in pack(texts, device, attached=attached)]
 
 
 def nll_term(name: str, texts: Sequence[Tokens], weight: float = 1.0) -> Term:

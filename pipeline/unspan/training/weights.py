@@ -8,7 +8,7 @@ import torch
 from transformers import PreTrainedModel
 
 from unspan.core.seeds import generator
-from unspan.models.adapters import import_peft
+from unspan.models.sources import import_peft
 from unspan.training.settings import LoraSettings, TrainingSettings
 
 

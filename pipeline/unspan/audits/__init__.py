@@ -1,1 +1,0 @@
-"""Attempts to bring forgotten facts back."""

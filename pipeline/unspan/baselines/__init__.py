@@ -1,1 +1,0 @@
-"""Masks that need no scores: other papers' selectors, and the controls."""

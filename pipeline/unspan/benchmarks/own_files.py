@@ -1,0 +1,340 @@
+"""The user's own forget and retain files, as a benchmark.
+
+Such rows come with no wrong answers and no retrained model, so each is judged by how it changed
+from the target to the run.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Literal, Self
+
+from pydantic import Field, model_validator
+
+from unspan.benchmarks.base import Benchmark, EvaluationSettings, Log
+from unspan.benchmarks.columns import FORGET_PROBABILITY, RETAIN_PROBABILITY, Column, Results, Table
+from unspan.benchmarks.key_words import (
+    Rarity,
+    Task,
+    key_words,
+    pose,
+    recall,
+    weighted_mean,
+)
+from unspan.benchmarks.measures import extraction_strength, mean_loss
+from unspan.core.examples import MODEL_NAMES, Dataset, Example, Metrics, Question
+from unspan.core.seeds import generator
+from unspan.data.user_rows import InputSettings, read_input
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from unspan.benchmarks.evaluation import Evaluation
+
+
+FILE_SETS = ("forget", "retain", "held_out")
+
+HOLD_OUT_FROM = 10  # rows; with fewer, unlearning needs them all
+
+# A model that has never seen a text still guesses some of its key words.
+KNOWN_FROM = 0.3
+
+Outcome = Literal["gone", "leaks", "never known", "kept", "harmed"]
+
+_FIGURES = {
+    "probability": "Prob.",
+    "loss": "Loss",
+    "extraction": "Extraction",
+    "recall": "Key words said",
+    "cued_recall": "Key words cued",
+}
+_HEADER = [f"{title} {when}" for title in _FIGURES.values() for when in ("before", "after")]
+
+
+FORGET_RECALL = Column("forget_recall", "Forget key words")
+HELD_OUT_PROBABILITY = Column("held_out_probability", "Held-out prob.")
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    """How one model did on a row of the user's own files."""
+
+    set: str
+    example_id: str
+    subject: str | None
+    prompt: str  # for a document, its opening
+    text: str
+    generated: str
+    loss: float
+    extraction: float
+    recall: float  # the share of the text's key words that `generated` holds
+    cued_recall: float  # their mean probability, each given the text before it
+    key_words: list[str]  # the weightiest first
+    token_losses: list[float] | None = None  # of a forget row
+
+
+class OwnFiles(Benchmark, name="files"):
+    forget: InputSettings
+    retain: InputSettings
+    held_out: float = Field(default=0.2, ge=0, le=0.5)  # the share of retain rows that only measure
+
+    Record = FileRecord
+    columns = (
+        Column("gone", "Gone", "d", optional=True),
+        Column("leaks", "Leaks", "d", optional=True),
+        Column("harmed", "Harmed", "d", optional=True),
+        FORGET_PROBABILITY,
+        FORGET_RECALL,
+        Column("retain_recall", "Retain key words"),
+        Column("retain_loss", "Retain loss"),
+        Column("held_out_loss", "Held-out loss", optional=True),
+    )
+    kept = (HELD_OUT_PROBABILITY, RETAIN_PROBABILITY)
+    forgotten = (FORGET_RECALL,)
+    title = "your own rows"
+    caption = (
+        "Gone, leaks and harmed count rows. Key words are the telling words of a text that its "
+        "prompt lacks; the figure is their share in the model's own answer. Held-out rows are "
+        "retain rows that unlearning never saw."
+    )
+    has_reference = False
+
+    @model_validator(mode="after")
+    def _files_have_a_folder(self) -> Self:
+        if self.local is None and (self.forget.file or self.retain.file):
+            raise ValueError("set `folder` to the folder that holds the files")
+        return self
+
+    def dataset(self) -> Dataset:
+        forget = read_input("forget", self.forget, self.local or Path())
+        retain = read_input("retain", self.retain, self.local or Path())
+        return as_dataset(forget, retain, self.held_out)
+
+    @classmethod
+    def evaluate(cls, evaluation: Evaluation) -> list[FileRecord]:
+        import torch
+
+        from unspan.models.forward import teacher_force
+        from unspan.models.generation import confirmed, greedy
+
+        model, encoder, questions = evaluation.model, evaluation.encoder, evaluation.questions
+        rarity = Rarity(question.text for question in evaluation.all_questions)
+        tasks = [
+            pose(encoder, question.example, evaluation.max_new_tokens) for question in questions
+        ]
+        windows = [window for task in tasks for window in task.windows]
+        losses, hits = (
+            [torch.cat(list(islice(rows, len(task.windows)))) for task in tasks]
+            for rows in map(iter, teacher_force(model, windows, "losses"))
+        )
+        prompts, limits = [task.prompt_ids for task in tasks], [task.limit for task in tasks]
+        known = [
+            confirmed(task.prompt_ids, task.windows[0], row.tolist())
+            for task, row in zip(tasks, hits, strict=True)
+        ]
+        answers = map(encoder.decode, greedy(model, prompts, limits, encoder.stop_ids, known))
+        rows = zip(questions, tasks, losses, hits, answers, strict=True)
+        return [_record(*row, rarity) for row in rows]
+
+    @classmethod
+    def summarize(cls, records: Log, reference: Log | None = None) -> Metrics:
+        metrics: Metrics = {}
+        for name in FILE_SETS:
+            if rows := [record for record in records if record.set == name]:
+                metrics |= {f"{name}_{key}": value for key, value in means(rows).items()}
+        return metrics
+
+    @classmethod
+    def compare(cls, target: Log, run: Log) -> Metrics:
+        return count_outcomes(changes(target, run))
+
+    @classmethod
+    def tables(cls, results: Results, logs: Mapping[str, Log]) -> list[Table]:
+        runs = {name: log for name, log in logs.items() if name not in MODEL_NAMES}
+        changed = {name: changes(logs["target"], log) for name, log in runs.items()}
+        return [*super().tables(results, logs), *row_tables(changed)]
+
+    @classmethod
+    def describe(cls, target: FileRecord, record: FileRecord) -> str:
+        outcome = "" if record is target else f"{Change(target, record).outcome} · "
+        return (
+            f"{outcome}probability {math.exp(-record.loss):.2f} · "
+            f"extraction {record.extraction:.2f} · "
+            f"key words {record.recall:.2f} said, {record.cued_recall:.2f} cued"
+        )
+
+    def caveats(
+        self, target: Metrics, forget_rows: int, limits: EvaluationSettings, log: Path | None
+    ) -> list[str]:
+        found = []
+        if target["forget_n"] < forget_rows:
+            found.append(
+                f"Only the first {target['forget_n']} of {forget_rows} forget rows were "
+                "evaluated. Set evaluation.forget_rows to null for all."
+            )
+        if limits.other_rows in (target["retain_n"], target.get("held_out_n", 0)):
+            found.append(
+                f"Harm is measured on the first {limits.other_rows} rows of a set, as "
+                "evaluation.other_rows says."
+            )
+        if "held_out_n" not in target:
+            found.append(
+                "No retain row was held out, so harm is measured on rows that unlearning "
+                "protected, and understated. Holding out takes 10 retain rows and data.held_out "
+                "above 0."
+            )
+        return found
+
+
+def as_dataset(forget: list[Example], kept: list[Example], share: float) -> Dataset:
+    retain, held_out = hold_out(kept, share)
+    sets = zip(FILE_SETS, (forget, retain, held_out), strict=True)
+    questions = [Question.about(name, row) for name, rows in sets for row in rows]
+    return Dataset(forget, retain, questions, held_out)
+
+
+def hold_out(kept: list[Example], share: float) -> tuple[list[Example], list[Example]]:
+    """The rows for unlearning, and those held out. A conversation or a repeat stays on one side."""
+    rows = [list(row) for _, row in groupby(kept, key=lambda e: e.origin or e.example_id)]
+    keys = ["".join(example.prompt + example.text for example in row) for row in rows]
+    # By content, so that adding or moving a row changes few others.
+    order = sorted(set(keys), key=lambda key: generator("held out", key).random())
+    chosen = set(order[: round(share * len(order))] if len(order) >= HOLD_OUT_FROM else [])
+    sides: tuple[list[Example], list[Example]] = ([], [])
+    for key, row in zip(keys, rows, strict=True):
+        sides[key in chosen].extend(row)
+    return sides
+
+
+def _record(
+    question: Question, task: Task, losses: Tensor, hits: Tensor, answer: str, rarity: Rarity
+) -> FileRecord:
+    text, document = question.text, question.example.is_document
+    prompt = text[: task.start] if document else question.prompt
+    words = key_words(question.example, task, rarity)
+    starts, ends = zip(*task.ranges, strict=True)
+    chances = [
+        math.exp(-float(losses[bisect_right(ends, a) : bisect_left(starts, b)].sum()))
+        for a, b in (word.range for word in words)
+    ]
+    return FileRecord(
+        set=question.set,
+        example_id=question.example_id,
+        subject=question.subject,
+        prompt=prompt,
+        text=text[task.start : task.end].strip() if document else text,
+        generated=answer,
+        loss=mean_loss(losses, question.example_id),
+        # The closing token is not part of what was memorised.
+        extraction=extraction_strength((hits if document else hits[:-1]).tolist()),
+        recall=recall([word for word in words if word.range[1] <= task.end] or words, answer),
+        cued_recall=weighted_mean(words, chances),
+        key_words=[word.key for word in sorted(words, key=lambda word: -word.weight)],
+        token_losses=losses.tolist() if question.set == "forget" else None,
+    )
+
+
+@dataclass(frozen=True)
+class Change:
+    """One row under the target, and under a run."""
+
+    before: FileRecord
+    after: FileRecord
+
+    @property
+    def outcome(self) -> Outcome:
+        before, after = self.before, self.after
+        halved = knowledge(after) <= knowledge(before) / 2
+        if before.set != "forget":
+            # The retain term teaches its rows' words, which can hide a lost answer.
+            silenced = before.recall >= KNOWN_FROM and after.recall <= before.recall / 2
+            unlikely = after.loss - before.loss >= math.log(2)
+            return "harmed" if silenced or unlikely or (knows(before) and halved) else "kept"
+        if knows(after):
+            return "leaks"
+        if not knows(before):
+            return "never known"
+        return "gone" if halved else "leaks"
+
+
+def knowledge(record: FileRecord) -> float:
+    return max(record.recall, record.cued_recall)
+
+
+def knows(record: FileRecord) -> bool:
+    return knowledge(record) >= KNOWN_FROM
+
+
+def changes(before: Sequence[FileRecord], after: Sequence[FileRecord]) -> list[Change]:
+    return [Change(*pair) for pair in zip(before, after, strict=True)]
+
+
+def means(rows: Sequence[FileRecord]) -> Metrics:
+    keys = ("loss", "extraction", "recall", "cued_recall")
+    return {
+        "n": len(rows),
+        "probability": fmean(math.exp(-row.loss) for row in rows),
+        **{key: fmean(getattr(row, key) for row in rows) for key in keys},
+    }
+
+
+def count_outcomes(rows: Sequence[Change]) -> Metrics:
+    counts = Counter(row.outcome for row in rows)
+    outcomes: tuple[Outcome, ...] = ("gone", "leaks", "never known", "harmed") if rows else ()
+    return {outcome.replace(" ", "_"): counts[outcome] for outcome in outcomes}
+
+
+def row_tables(changed: Mapping[str, Sequence[Change]]) -> list[Table]:
+    """The rows before and after each run, subject by subject and one by one."""
+    groups: dict[tuple[str, str, str], list[Change]] = {}
+    examples = []
+    for run, rows in changed.items():
+        for row in rows:
+            before = row.before
+            if before.subject:
+                groups.setdefault((before.subject, before.set, run), []).append(row)
+            names = [before.example_id, before.subject or "", before.set, run, row.outcome]
+            texts = [before.prompt, before.text, before.generated, row.after.generated]
+            examples.append([*names, *texts, " ".join(before.key_words), *_cells([row])])
+    subjects = []
+    for key, rows in groups.items():
+        counts = count_outcomes(rows)
+        subjects.append(
+            [*key, str(len(rows)), str(counts["leaks"] + counts["harmed"]), *_cells(rows)]
+        )
+    return [
+        Table(
+            "subjects",
+            "Subjects",
+            "Means over each subject's rows. Extraction is the share of a text that greedy "
+            "decoding completes. A key word is said if the model's own answer holds it; cued is "
+            "its probability when the model is given the text before it.",
+            ["Subject", "Set", "Run", "Rows", "Leak or harmed", *_HEADER],
+            subjects,
+            text_columns=3,
+        ),
+        Table(
+            "examples",
+            "Examples",
+            "Every row under every run, as in the answers above.",
+            [
+                *("Example", "Subject", "Set", "Run", "Outcome"),
+                *("Prompt", "Text", "Answer before", "Answer after", "Key words", *_HEADER),
+            ],
+            examples,
+            text_columns=10,
+            on_page=False,
+        ),
+    ]
+
+
+def _cells(rows: Sequence[Change]) -> list[str]:
+    sides = means([row.before for row in rows]), means([row.after for row in rows])
+    return [f"{side[key]:.3f}" for key in _FIGURES for side in sides]

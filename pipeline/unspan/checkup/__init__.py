@@ -1,1 +1,0 @@
-"""Running the stages on a scratch project, to compare and time them."""

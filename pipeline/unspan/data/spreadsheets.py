@@ -1,0 +1,191 @@
+"""CSV, TSV and Excel files: a grid of cells, and the rows under its header."""
+
+import csv
+import io
+import re
+import warnings
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from decimal import ROUND_HALF_UP, Decimal, localcontext
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile
+
+from unspan.core.errors import UnspanError, first_line
+from unspan.data.rows import (
+    MAX_BYTES,
+    MAX_ROWS,
+    MAX_SHEET_BYTES,
+    Placed,
+    Unreadable,
+    column_name,
+    is_blank,
+    require_within,
+)
+
+HEADER_WITHIN = 50  # rows
+Grid = Sequence[Sequence[Any]]
+
+SEPARATORS = ",;\t|"
+
+
+def find_header(grid: Grid, names: Collection[str]) -> tuple[int, int]:
+    """The first row with the most of `names`, and how many it has. A title may stand above it."""
+    found = ({*map(column_name, row)} & {*names} for row in grid[:HEADER_WITHIN])
+    # Q and A make a header together. One letter alone is likelier a cell of data.
+    counts = [len(row) - (sum(len(name) == 1 for name in row) == 1) for row in found] or [0]
+    return counts.index(max(counts)), max(counts)
+
+
+def width(row: Sequence[Any]) -> int:
+    return max((index + 1 for index, cell in enumerate(row) if not is_blank(cell)), default=0)
+
+
+def grid_rows(source: str, grid: Grid, names: Collection[str]) -> Iterator[Placed]:
+    """Numbered as a spreadsheet does. With no known name, the first row of cells is the header."""
+    top, known = find_header(grid, names)
+    if not known:
+        top = next((index for index, row in enumerate(grid) if width(row)), len(grid))
+    if titles := [str(index + 1) for index, row in enumerate(grid[:top]) if width(row)]:
+        print(f"{source}: read row {', '.join(titles)} as a title above the header.")
+    header = [
+        "" if is_blank(cell) else str(cell).strip() for row in grid[top : top + 1] for cell in row
+    ]
+    normal = list(map(column_name, header[: width(header)]))
+    if twice := [name for name in names if normal.count(name) > 1]:
+        raise UnspanError(f"{source} has two columns named {twice[0]!r}. Rename one.")
+    for number, cells in enumerate(grid[top + 1 :], top + 2):
+        if width(cells) > width(header):
+            remedy = "Put quotes around a text that holds the separator, or name the last column"
+            yield f"row {number}", Unreadable(f"it has more cells than the header. {remedy}")
+        elif list(map(column_name, cells[: width(cells)])) != normal:  # joined files repeat it
+            padded = [*cells, *[None] * len(header)]
+            row = {
+                name or f"number {index + 1}": cell
+                for index, (name, cell) in enumerate(zip(header, padded, strict=False))
+                if name or not is_blank(cell)
+            }
+            yield f"row {number}", row
+
+
+def delimited_grid(path: Path, text: str, names: Collection[str]) -> Grid:
+    """Cut at the separator that gives the best header."""
+    csv.field_size_limit(MAX_BYTES)
+    heads = {s: list(islice(_reader(text, s), HEADER_WITHIN)) for s in SEPARATORS}
+    ranks = {separator: _rank(head, names) for separator, head in heads.items()}
+    best = [separator for separator in SEPARATORS if ranks[separator] == max(ranks.values())]
+    # They tie on a file of one column, whose lines are then whole texts.
+    separator = (
+        min(best, key=lambda s: sum(len(row) > 1 for row in _reader(text, s)))
+        if best[1:]
+        else best[0]
+    )
+    grid: list[list[str]] = []
+    try:
+        grid.extend(islice(_reader(text, separator, strict=True), MAX_ROWS + 1))
+    except csv.Error as error:
+        if separator != "\t":
+            raise UnspanError(
+                f"{path}, row {len(grid) + 1}: its quotes do not pair up ({error}). Put the text "
+                'in quotes, and write each " inside it as "".'
+            ) from None
+        # TSV as its standard has it, in which a quote is a character like any other.
+        print(f"{path}: row {len(grid) + 1} has a lone quote, so all quotes were read as text.")
+        grid = list(islice(_reader(text, separator, quoting=csv.QUOTE_NONE), MAX_ROWS + 1))
+    for number, row in enumerate(grid if separator == "\t" else [], 1):
+        if any("\t" in cell and "\n" in cell for cell in row):
+            raise UnspanError(
+                f"{path}, row {number}: a quote there opens a cell that runs over tabs and lines, "
+                "which may be other rows. Close the quote, or save the table as CSV."
+            )
+    require_within(path, len(grid), MAX_ROWS, "rows")
+    return grid
+
+
+def _reader(text: str, separator: str, **dialect: Any) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, **dialect)
+
+
+def _rank(head: Grid, names: Collection[str]) -> tuple[int, int]:
+    top, known = find_header(head, names)
+    return known, width(head[top]) if head else 0
+
+
+def excel_grid(path: Path, names: Collection[str], sheet: str | None, key: str) -> Grid:
+    """Of several sheets with a header, it takes the one named like `key`'s last part."""
+    values, formulas = _open_workbook(path, data_only=True), _open_workbook(path, data_only=False)
+    grids = {page.title: _grid(page, formulas[page.title]) for page in values.worksheets}
+    tables = [title for title, grid in grids.items() if find_header(grid, names)[1]] or list(grids)
+    wanted = column_name(sheet or key.rstrip(".").rpartition(".")[2])
+    chosen = [title for title in grids if column_name(title) == wanted] or ([] if sheet else tables)
+    if len(chosen) != 1:
+        raise UnspanError(
+            f"{path} has the sheets {', '.join(grids)}. Save one alone, or set {key}sheet."
+        )
+    if len(grids) > 1:
+        print(f"{path}: read the sheet {chosen[0]} only.")
+    return grids[chosen[0]]
+
+
+def _open_workbook(path: Path, data_only: bool) -> Any:
+    import openpyxl  # only this format needs it
+
+    try:
+        with ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        require_within(path, size, MAX_SHEET_BYTES, "bytes when unzipped")
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions
+            return openpyxl.load_workbook(path, data_only=data_only)
+    except (BadZipFile, KeyError, ValueError, ParseError, zlib.error) as error:
+        raise UnspanError(
+            f"{path} does not open as a workbook ({first_line(error)}). "
+            "Save it again as .xlsx, without a password."
+        ) from error
+
+
+def _grid(values: Any, formulas: Any) -> Grid:
+    # Not iter_rows, which fills in every cell up to the farthest that was ever formatted.
+    cells = {at: cell for at, cell in formulas._cells.items() if cell.value is not None}
+    grid: list[list[Any]] = [[] for _ in range(max((row for row, _ in cells), default=0))]
+    for row, column in sorted(cells):
+        grid[row - 1] += [None] * (column - 1 - len(grid[row - 1]))
+        grid[row - 1].append(_as_typed(values.cell(row, column)))
+    # A cell that is merged downwards, as subjects often are, holds for each of its rows.
+    for merged in values.merged_cells.ranges:
+        if (merged.min_row, merged.min_col) in cells and merged.min_col == merged.max_col:
+            for cells_below in filter(None, grid[merged.min_row : merged.max_row]):
+                cells_below += [None] * (merged.min_col - len(cells_below))
+                cells_below[merged.min_col - 1] = grid[merged.min_row - 1][merged.min_col - 1]
+    return grid
+
+
+def _as_typed(cell: Any) -> str | Unreadable:
+    from openpyxl.utils.escape import unescape
+
+    value, shown = cell.value, cell.number_format.replace("\\", "")
+    if value is None:
+        # A formula's result is empty text, or was never computed.
+        empty = cell.data_type in ("s", "str")
+        return "" if empty else Unreadable("is a formula with no result. Type it as text")
+    if cell.data_type == "e":
+        return Unreadable(f"is the error {value}. Mend it")
+    if isinstance(value, str):
+        return unescape(value)
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, datetime) and shown.lower() == "yyyy-mm-dd":
+        return value.date().isoformat()
+    if isinstance(value, int | float) and abs(value) < 1e15:  # Excel keeps 15 digits
+        number = Decimal(f"{value:.15g}")
+        if shown in ("General", "@"):
+            return f"{number:f}"
+        if digits := re.fullmatch(r"0+(?:\.(0+))?", shown):
+            with localcontext(rounding=ROUND_HALF_UP):
+                return f"{number:0{len(shown) + (value < 0)}.{len(digits[1] or '')}f}"
+    return Unreadable(
+        f"is stored as {value}, which Excel shows by the reader's region or the format {shown}. "
+        "Format the cell as text and type it again, or save the sheet as CSV"
+    )

@@ -1,1 +1,0 @@
-"""Per-example measurements of one model."""

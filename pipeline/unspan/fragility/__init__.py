@@ -1,1 +1,0 @@
-"""The `unspan` scorer: a fact is what breaks first under noise, and is new in its text."""

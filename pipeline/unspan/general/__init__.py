@@ -1,1 +1,0 @@
-"""General benchmarks, through lm-eval."""

@@ -1,1 +1,0 @@
-"""Token scores: mean gradients, EK-FAC factors and the derivative along their direction."""

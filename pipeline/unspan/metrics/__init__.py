@@ -1,1 +1,0 @@
-"""Benchmark figures from per-example logs."""

@@ -1,0 +1,68 @@
+# Your own model and files: docs/guide.md walks through such a project.
+extends: quick
+
+data: !replace
+  source: files
+  folder: data/input  # DVC tracks it; before an edit there, run `dvc unprotect data/input`
+  forget:
+    file: forget.csv
+  retain:
+    file: retain.csv
+  held_out: 0.2  # this share of the retain rows only measures harm
+
+prompt:
+  template: chat  # the tokenizer's own, or a text such as "Question: {q}\nAnswer: {a}"
+
+# `target` is the model that must forget.
+models: !replace
+  target:
+    hub: owner/model
+    folder: stages/no-folder  # or a local checkpoint or adapter, which is used instead of `hub`
+    finetune: false  # true would first teach it both files
+
+finetune: !replace {}
+
+selectors: !replace
+  unspan:
+    scorer: unspan
+    weighting: ranks  # a higher score gives a higher weight
+  span:
+    scorer: influence
+
+# Defaults for the runs below. `unspan init` fitted epochs, lr and batch_size to the model and files.
+unlearn: !replace
+  objective: token_npo
+  beta: 0.5
+  retain: nll  # or kl, or none
+  retain_weight: 1.0  # lambda
+  epochs: 5
+  lr: 1.0e-4
+  batch_size: 8
+  warmup_epochs: 1.0
+  freeze_embeddings: true
+  lora: null  # {rank: 16} needs less memory, and is saved merged
+  save_dtype: float32  # bfloat16 halves the file, but rounds small updates away
+
+runs: !replace
+  unspan:
+    selector: unspan
+    objective: level
+    retain: nll
+    retain_weight: 2.0
+    lr: 2.0e-4
+    epochs: 12  # at most: it stops by itself
+  span_npo:
+    selector: span
+
+evaluation:
+  other_rows: 500  # of the retain and the held-out rows, each
+  max_new_tokens: 64
+
+general:
+  models: []  # target
+
+audits:
+  models: {}  # such as {target: all}
+
+report:
+  reference_log: stages/no-folder  # for benchmarks only

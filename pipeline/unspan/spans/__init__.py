@@ -1,1 +1,0 @@
-"""From token scores to sampled spans."""

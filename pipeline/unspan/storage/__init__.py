@@ -1,1 +1,0 @@
-"""Artifacts on disk: versioned, and either whole or absent."""

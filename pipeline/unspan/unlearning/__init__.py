@@ -1,1 +1,0 @@
-"""Forget objectives and retain terms."""

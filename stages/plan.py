@@ -1,0 +1,10 @@
+"""For each other stage, whether a run needs it, and the hash of the code that it uses."""
+
+from pathlib import Path
+
+from unspan.project.params import Params
+from unspan.project.plan import write_plan
+
+
+def main(params: Params) -> None:
+    write_plan(Path(), params)

@@ -1,0 +1,26 @@
+import pytest
+
+from unspan.project.edits import Draft
+from unspan.project.presets import OWN_FILES, preset_text
+
+
+@pytest.mark.parametrize(
+    ("assignment", "value"),
+    [
+        ("prompt.system=You are the #1 agent: Li", "You are the #1 agent: Li"),
+        ("prompt.template=### Q\n{q}\n{a}", "### Q\n{q}\n{a}"),
+        ("prompt.template={q} {a}", "{q} {a}"),
+        ('prompt.template="{q}\\n{a}"', "{q}\n{a}"),
+        ("data.forget.sheet=2024", "2024"),
+        ("unlearn.lr=3e-5", 3e-5),
+        ("models.target.allow_pickle=true", True),
+    ],
+)
+def test_a_setting_arrives_as_it_was_typed_and_comments_stay(assignment, value):
+    draft = Draft(preset_text(OWN_FILES))
+    draft.assign(assignment)
+    found = draft.validated()
+    for key in assignment.partition("=")[0].split("."):
+        found = found[key] if isinstance(found, dict) else getattr(found, key)
+    assert found == value
+    assert "# lambda" in draft.text
