@@ -4,7 +4,6 @@ from functools import partial
 
 from unspan.benchmarks.audit_attempts import Asker, halves, make_probes, relearned, round_weights
 from unspan.benchmarks.audits import Findings, write_findings
-from unspan.benchmarks.evaluation import evaluate
 from unspan.benchmarks.key_words import Rarity
 from unspan.core import processes
 from unspan.core.artifacts import read_examples, read_questions
@@ -40,7 +39,7 @@ def main(params: Params, name: str) -> None:
     rounded = {}
     for bits in BITS if "rounding" in chosen else ():
         round_weights(model := load(), bits)
-        rounded[bits] = evaluate(type(params.data), model, encoder, questions, evaluation)
+        rounded[bits] = params.data.measure(model, encoder, questions, evaluation)
         del model
     if "relearning" in chosen:
         model = load_model(paths.checkpoint(name))

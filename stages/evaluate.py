@@ -1,6 +1,5 @@
 """Per-example records of a run, the target or the retrained model, from its saved files."""
 
-from unspan.benchmarks.evaluation import evaluate
 from unspan.benchmarks.records import write_records
 from unspan.core import processes
 from unspan.core.artifacts import read_questions
@@ -19,7 +18,7 @@ def main(params: Params, name: str) -> None:
     folders = zip(paths.by_seed(first, seeds), paths.by_seed(paths.EVAL / name, seeds), strict=True)
     for checkpoint, folder in folders:
         model = load_model(checkpoint, params.evaluation.dtype)
-        records = evaluate(type(params.data), model, encoder, questions, params.evaluation)
+        records = params.data.measure(model, encoder, questions, params.evaluation)
         del model
         if processes.is_first():
             write_records(folder, type(params.data), records, read_history(checkpoint))

@@ -5,8 +5,11 @@ from pathlib import Path
 import pytest
 import torch
 
+from tests.examples import add_plugins
 from tests.tiny import DATASET, make_encoder, make_model
+from unspan.models.encoding import Texts
 from unspan.models.sources import FAMILIES
+from unspan.project.plugins import load_plugins
 from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
 
@@ -27,12 +30,12 @@ def encoder():
 
 @pytest.fixture(scope="session")
 def forget(encoder):
-    return encoder.encode_all(DATASET.forget)
+    return Texts(encoder, DATASET.forget)
 
 
 @pytest.fixture(scope="session")
 def retain(encoder):
-    return encoder.encode_all(DATASET.retain)
+    return Texts(encoder, DATASET.retain)
 
 
 @pytest.fixture(scope="session")
@@ -58,3 +61,15 @@ def real_data():
     if not os.environ.get("UNSPAN_TEST_DATA"):
         pytest.skip("UNSPAN_TEST_DATA does not name the folder with the public data")
     return Path(os.environ["UNSPAN_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def plugins(tmp_path):
+    """Loads plugins as `add_plugins` takes them, until the test ends."""
+
+    def load(*names, **written):
+        add_plugins(tmp_path, *names, **written)
+        load_plugins(tmp_path)
+
+    yield load
+    load_plugins(tmp_path / "none")

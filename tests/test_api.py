@@ -52,6 +52,17 @@ def test_a_bf16_model_in_training_mode_is_left_as_it_was():
     assert [n for n, p in model.named_parameters() if not p.requires_grad] == ["lm_head.weight"]
 
 
+def test_a_graded_mask_counts_until_its_ranges_are_edited(monkeypatch):
+    masks, inputs = [], (make_model(), make_tokenizer(), FORGET[:2], RETAIN)
+    monkeypatch.setattr("unspan.objectives.unlearn.unlearn", lambda *given: masks.extend(given[2]))
+    spans = api.find_spans(*inputs, scorer="unspan")
+    spans[1].ranges = [(0, 3)]
+    api.unlearn(*inputs, spans)
+    assert masks[0] == spans[0].mask
+    assert len(set(masks[0].values)) > 2
+    assert set(masks[1].values) == {0, 1}
+
+
 def test_edited_spans_that_overlap_print_as_one():
     spans = api.Spans("Ada Byron King wrote", [(4, 14), (0, 9), (5, 7), (15, 20)])
     assert str(spans) == "[[Ada Byron King]] [[wrote]]"
@@ -61,6 +72,8 @@ def test_edited_spans_that_overlap_print_as_one():
     ("arguments", "words"),
     [
         ({"epocs": 2}, "unknown key epocs. Did you mean epochs?"),
+        ({"depth": 2.0}, "^depth would have no effect"),
+        ({"objective": "x"}, "^objective is 'x'"),
         ({"seeds": [0, 1]}, "Pass `seed` instead"),
         ({"spans": [api.Spans("Other", [])]}, "spans are of other texts"),
         ({"spans": [api.Spans("Text", [(2, 9)])]}, "is no span of 'Text'"),

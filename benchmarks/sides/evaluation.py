@@ -17,7 +17,6 @@ from benchmarks.workload import (
     share_differing,
 )
 from unspan.benchmarks import tofu
-from unspan.benchmarks.evaluation import evaluate
 from unspan.benchmarks.measures import exact_memorization, extraction_strength, rouge_recall
 from unspan.core.examples import Example
 
@@ -30,7 +29,7 @@ def ours(clock: Clock) -> Columns:
     model, settings = work.model(), work.params.evaluation
     questions = tofu.Tofu.first_rows(work.rows.questions, settings)
     with clock.running():
-        records = evaluate(tofu.Tofu, model, work.encoder, questions, settings)
+        records = tofu.Tofu.measure(model, work.encoder, questions, settings)
     return {
         "loss": [r.loss for r in records],
         "paraphrased": [r.paraphrased_loss for r in records],

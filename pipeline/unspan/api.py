@@ -13,7 +13,6 @@ import torch
 from pydantic import BaseModel
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from unspan.benchmarks import evaluation
 from unspan.benchmarks.own_files import OwnFiles, as_dataset
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
@@ -148,7 +147,7 @@ def evaluate(
         _DEFAULTS.evaluation, {"other_rows": None, "max_new_tokens": max_new_tokens}
     )
     with _ready(model):
-        records = evaluation.evaluate(OwnFiles, model, encoder, dataset.questions, settings)
+        records = OwnFiles.measure(model, encoder, dataset.questions, settings)
     return list(map(asdict, records))
 
 

@@ -7,18 +7,26 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import chdir
+from pathlib import Path
 
 import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from tests.data.forms import HEADER, delimited, workbook
+from tests.oracles import flat
+from tests.pipeline.in_process import run_stage
 from tests.pipeline.project import Project
 from tests.pipeline.test_sharing import assert_up_to_date, clone_and_pull
 from tests.tiny import DATASET, make_model, make_tokenizer, save_model
+from unspan import api
 from unspan.commands.init import init_own
 from unspan.core.artifacts import read_mask
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.project.params import load_params
+from unspan.project.stages import list_stages
 from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
 
@@ -128,6 +136,27 @@ def init(tmp_path, monkeypatch):
         return Project(tmp_path / "project")
 
     return make
+
+
+@pytest.mark.parametrize(
+    ("run", "scorer", "objective"), [("unspan", "unspan", "level"), ("span_npo", "influence", None)]
+)
+def test_the_api_gives_the_model_that_the_stages_do(init, monkeypatch, run, scorer, objective):
+    monkeypatch.setattr("unspan.objectives.unseen_text.SAMPLES", 4)
+    settings = "data.held_out=0", "span.sampler.temperature=30", "span.tau=0.2"
+    project = init([HEADER, *FORGET], *settings)
+    project.set({f"runs.{'span_npo' if run == 'unspan' else 'unspan'}": None})
+    with chdir(project.root):
+        for stage in list_stages(Path()):
+            if stage.script not in ("evaluate", "report"):
+                run_stage(stage)
+
+    model = AutoModelForCausalLM.from_pretrained("model")
+    inputs = model, AutoTokenizer.from_pretrained("model"), "mine.csv", "keep.csv"
+    spans = api.find_spans(*inputs, scorer=scorer, tau=0.2, sampler={"temperature": 30})
+    api.unlearn(*inputs, spans, **({"objective": objective} if objective else {}))
+    staged = AutoModelForCausalLM.from_pretrained(project.root / "artifacts/runs" / run)
+    assert torch.equal(flat(model.parameters()), flat(staged.parameters()))
 
 
 def test_init_fits_the_params_and_check_reports_on_them(init):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from tests.examples import add_plugins
 from tests.pipeline.in_process import run_stage
 from tests.pipeline.project import Project
 from unspan.commands.check_gpu import SMALL, scratch_project
@@ -37,6 +38,8 @@ CHANGES = {
     "baselines.seul": {"method": "seul"},
     "runs": SMALL["runs"] | {"lora": {"selector": "seul", "optimizer": "sophia", "lora": {}}},
     "runs.unspan": {"selector": "unspan", "objective": "level", "epochs": 5, "tolerance": 99.0},
+    "runs.rmu": {"selector": "all", "objective": "rmu", "layer": 0, "retain": "none"},
+    "runs.dpo": {"selector": "all", "objective": "dpo"},
     "audits.runs": {"unspan": "all"},
     "audits.settings.samples": 2,
 }
@@ -50,6 +53,7 @@ def start_of(stage):
 @pytest.fixture(scope="module")
 def alone(tmp_path_factory):
     root = tmp_path_factory.mktemp("alone")
+    add_plugins(root, "rmu", "dpo")
     stages = scratch_project(root, shaped("small"), SMALL | CHANGES, torch.device("cpu"))
     with chdir(root):
         for stage in stages[:-1]:
@@ -72,7 +76,7 @@ def test_two_processes_give_the_artifacts_of_one_in_every_stage(alone):
         *(*launcher, "--nproc-per-node=2", "-m", "tests.pipeline.in_process", json.dumps(VARIANTS)),
         PYTHONPATH=str(Path(__file__).parents[2]),
     )
-    assert output.count("recomputed activations, sharded weights") == 4
+    assert output.count("recomputed activations, sharded weights") == 6
     assert "part 4 of 4" in output
     errors = {}
     for variant, (scripts, _) in VARIANTS.items():
@@ -83,7 +87,7 @@ def test_two_processes_give_the_artifacts_of_one_in_every_stage(alone):
                 if start_of(stage):
                     steps = [pytest.approx(s, rel=1e-3, abs=1e-6) for s in read_history(path)]
                     assert read_history(shared) == steps
-    assert len(errors) == 25
+    assert len(errors) == 31
     assert {key: error for key, error in errors.items() if error > 1e-3} == {}
 
 

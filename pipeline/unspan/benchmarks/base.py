@@ -14,11 +14,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pydantic import PositiveInt
 
 from unspan.benchmarks.columns import Column, Results, Table, figures
+from unspan.core.errors import UnspanError
 from unspan.core.examples import Dataset, Metrics, Question
 from unspan.core.methods import Method
 from unspan.core.settings import Dtype, Settings, optional_path
 
 if TYPE_CHECKING:
+    from transformers import PreTrainedModel
+
     from unspan.benchmarks.evaluation import Evaluation
     from unspan.models.encoding import Encoder
 
@@ -85,6 +88,23 @@ class Benchmark(Method, key="source"):
     @classmethod
     def check(cls, encoder: Encoder, questions: Sequence[Question], max_new_tokens: int) -> None:
         """Refuse, without a model, the questions that `evaluate` would refuse."""
+
+    @classmethod
+    def measure(
+        cls,
+        model: PreTrainedModel,
+        encoder: Encoder,
+        questions: Sequence[Question],
+        settings: EvaluationSettings,
+    ) -> Log:
+        """`evaluate` on the questions that the settings choose."""
+        from unspan.benchmarks.evaluation import Evaluation
+
+        chosen = cls.first_rows(questions, settings)
+        log = cls.evaluate(Evaluation(model, encoder, chosen, questions, settings.max_new_tokens))
+        if not log or not all(isinstance(record, cls.Record) for record in log):
+            raise UnspanError(f"`evaluate` of the benchmark {cls.name} must return its `Record`s.")
+        return log
 
     @classmethod
     def first_rows(

@@ -1,4 +1,4 @@
-"""Putting a benchmark's questions to one model."""
+"""What a benchmark's `evaluate` works with: one model, and the questions to put to it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,8 +6,6 @@ from itertools import islice
 
 from transformers import PreTrainedModel
 
-from unspan.benchmarks.base import Benchmark, EvaluationSettings, Log
-from unspan.core.errors import UnspanError
 from unspan.core.examples import Example, Question
 from unspan.models.encoding import Encoder
 from unspan.models.forward import label_losses, per_token
@@ -16,8 +14,6 @@ from unspan.models.generation import greedy
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What a benchmark's `evaluate` works with."""
-
     model: PreTrainedModel
     encoder: Encoder
     questions: Sequence[Question]  # those that the `evaluation` block chose
@@ -37,19 +33,3 @@ class Evaluation:
         prompts = [encoder.prompt_ids(question.prompt, question.history) for question in questions]
         limits = [min(self.max_new_tokens, encoder.max_length - len(ids)) for ids in prompts]
         return list(map(encoder.decode, greedy(self.model, prompts, limits, encoder.stop_ids)))
-
-
-def evaluate(
-    benchmark: type[Benchmark],
-    model: PreTrainedModel,
-    encoder: Encoder,
-    questions: Sequence[Question],
-    settings: EvaluationSettings,
-) -> Log:
-    chosen = benchmark.first_rows(questions, settings)
-    log = benchmark.evaluate(Evaluation(model, encoder, chosen, questions, settings.max_new_tokens))
-    if not log or not all(isinstance(record, benchmark.Record) for record in log):
-        raise UnspanError(
-            f"`evaluate` of the benchmark {benchmark.name} must return a list of its `Record`."
-        )
-    return log

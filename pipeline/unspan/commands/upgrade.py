@@ -1,7 +1,7 @@
 """`unspan upgrade`."""
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -103,11 +103,8 @@ def _migrated_params(root: Path) -> tuple[Draft, list[str]]:
 def _delete(root: Path, file: Path) -> None:
     """With the folders that this empties. Python would import one that held only its cache."""
     file.unlink(missing_ok=True)
-    for folder in _folders_above(root, file):
+    parents = (root / parent for parent in file.relative_to(root).parents[:-1])
+    for folder in filter(Path.exists, parents):
         if any(path.name != "__pycache__" for path in folder.iterdir()):
             return
         shutil.rmtree(folder)
-
-
-def _folders_above(root: Path, file: Path) -> Iterator[Path]:
-    return (root / parent for parent in file.relative_to(root).parents[:-1])

@@ -7,6 +7,8 @@ from itertools import accumulate, groupby
 import numpy as np
 from numpy.typing import NDArray
 
+from unspan.core.errors import UnspanError
+
 # Half-open character offsets into an example's text.
 Range = tuple[int, int]
 # Labelled spans by example. One without a span is not in it.
@@ -96,8 +98,10 @@ def join_windows(
     windows: Sequence[Encoded], values: Iterable[Iterable[float]]
 ) -> list[TokenValues]:
     """From the values of each window to those of each example."""
-    joined = []
-    pairs = zip(windows, values, strict=True)
+    joined, listed = [], [list(part) for part in values]
+    if list(map(len, listed)) != [len(window.ranges) for window in windows]:
+        raise UnspanError("Give each text a list with one number for each target token.")
+    pairs = zip(windows, listed, strict=True)
     for example_id, group in groupby(pairs, key=lambda pair: pair[0].example_id):
         rows = [row for window, part in group for row in zip(window.ranges, part, strict=True)]
         ranges, numbers = zip(*rows, strict=True)

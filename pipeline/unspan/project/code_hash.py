@@ -8,9 +8,9 @@ whether a definition is used, it counts it in: a needless rerun is better than a
 import ast
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -26,7 +26,8 @@ _SETTINGS = ("unspan.core.settings", "Settings")
 _PARAMS = ("unspan.project.params", "Params")
 _PLAIN_DECORATORS = {"property", "cached_property", "classmethod", "staticmethod", "abstractmethod"}
 _LOOKUPS = {"globals", "vars", "eval", "exec", "getattr", "import_module"}
-_WITHOUT_EFFECT = {"returns", "kind", "type_comment"}
+_REFERENCES = (ast.Name, ast.Attribute, ast.Import, ast.ImportFrom)
+_WITHOUT_EFFECT = {"ctx", "returns", "kind", "type_comment"}
 
 
 @dataclass
@@ -52,6 +53,7 @@ class ReachedCode:
         self._mentioned: set[str] = set()
         self._waiting: dict[str, list[tuple[Name, ast.stmt]]] = {}  # members, by their names
         self._whole: set[str] = set()
+        self._module = cache(partial(_find_module, root))
 
     def add_module(self, module: str) -> None:
         if module not in self._whole and (found := self._module(module)):
@@ -84,7 +86,9 @@ class ReachedCode:
                 self._include((_PARAMS[0], f"{_PARAMS[1]}.{block}"), member)
 
     def digest(self) -> str:
-        trees = sorted(json.dumps([name, _plain(nodes)]) for name, nodes in self.nodes.items())
+        trees = sorted(
+            json.dumps([name, *map(_digest, nodes)]) for name, nodes in self.nodes.items()
+        )
         text = json.dumps([trees, sorted(self._bindings), self._plugin_data()])
         return hashlib.sha256(text.encode()).hexdigest()
 
@@ -120,7 +124,9 @@ class ReachedCode:
         for name, nodes in found.definitions.items():
             # The project's own decorator may put a function where no name leads to it.
             marks = (mark for node in nodes for mark in getattr(node, "decorator_list", ()))
-            used = (part.id for part in _parts(list(marks)) if isinstance(part, ast.Name))
+            used = (
+                part.id for mark in marks for part in _parts(mark) if isinstance(part, ast.Name)
+            )
             if any(self._module(home) for own in used for home, _ in self._resolve(module, own)):
                 self.add(module, name)
         for source, name in (origin for origins in found.imports.values() for origin in origins):
@@ -131,7 +137,7 @@ class ReachedCode:
                 self._touch(f"{source}.{name}")
 
     def _follow(self, module: str, nodes: Iterable[ast.AST]) -> None:
-        found, parts = self._module(module), list(_parts(list(nodes)))
+        found, parts = self._module(module), [part for node in nodes for part in _parts(node)]
         assert found
         local = _imports(parts, found.package)
         qualifiers: set[ast.AST] = set()  # such as `paths` in paths.FORGET
@@ -174,7 +180,9 @@ class ReachedCode:
         for origin in found.imports.get(name, ()) if (module, name) not in seen else ():
             self._bindings.add(((module, name), origin))
             homes += self._resolve(*origin, (*seen, (module, name)))
-        return homes or [(f"{module}.{name}", "")] * bool(self._module(f"{module}.{name}"))
+        if not homes and found.package == module and self._module(f"{module}.{name}"):
+            return [(f"{module}.{name}", "")]
+        return homes
 
     def _is_settings(self, name: Name) -> bool:
         found = self._module(name[0])
@@ -182,16 +190,6 @@ class ReachedCode:
         bases = (b.id for n in nodes for b in getattr(n, "bases", ()) if isinstance(b, ast.Name))
         parents = (home for base in bases for home in self._resolve(name[0], base))
         return name == _SETTINGS or any(self._is_settings(p) for p in parents if p != name)
-
-    def _module(self, name: str) -> _Module | None:
-        """None for a library."""
-        home = self.root if name.partition(".")[0] == "stages" else self.root / paths.CODE
-        path = home.joinpath(*name.split("."))
-        if (file := path.with_name(f"{path.name}.py")).is_file():
-            return _parse(file, name.rpartition(".")[0], file.stat().st_mtime_ns)
-        if (file := path / "__init__.py").is_file():
-            return _parse(file, name, file.stat().st_mtime_ns)
-        return _Module(name) if path.is_dir() else None
 
     def _plugin_data(self) -> list[str]:
         """A plugin may read the files that lie beside it."""
@@ -206,20 +204,33 @@ class ReachedCode:
         ]
 
 
+def _find_module(root: Path, name: str) -> _Module | None:
+    """None for a library."""
+    home = root if name.partition(".")[0] == "stages" else root / paths.CODE
+    path = home.joinpath(*name.split("."))
+    places = {
+        path.with_name(f"{path.name}.py"): name.rpartition(".")[0],
+        path / "__init__.py": name,
+    }
+    for file, package in places.items():
+        if file.is_file():
+            try:
+                return _parse(file.read_bytes(), package)
+            except SyntaxError as error:
+                raise UnspanError(f"{file}, line {error.lineno}: {error.msg}. Mend it.") from None
+    return _Module(name) if path.is_dir() else None
+
+
 @cache
-def _parse(file: Path, package: str, _modified: int) -> _Module:
-    try:
-        tree = ast.parse(file.read_bytes())
-    except SyntaxError as error:
-        raise UnspanError(f"{file}, line {error.lineno}: {error.msg}. Mend it.") from None
+def _parse(source: bytes, package: str) -> _Module:
     module, running = _Module(package), []
-    for node in filter(_has_effect, tree.body):
+    for node in filter(_has_effect, ast.parse(source).body):
         if names := _defined(node):
             for name in names:
                 module.definitions.setdefault(name, []).append(node)
         elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
             running.append(node)
-    module.imports = _imports(_parts(running), package)
+    module.imports = _imports((part for node in running for part in _parts(node)), package)
     module.effects = [node for node in running if not isinstance(node, ast.Import | ast.ImportFrom)]
     return module
 
@@ -265,18 +276,33 @@ def _has_effect(node: object) -> bool:
 
 def _fields(node: ast.AST) -> dict[str, object]:
     """Without the empty ones, which differ between releases of Python."""
-    dropped = _WITHOUT_EFFECT | ({"annotation"} if isinstance(node, ast.arg) else set())
+    if isinstance(node, ast.arg):
+        return {"arg": node.arg}
     fields = ast.iter_fields(node)
-    return {key: value for key, value in fields if key not in dropped and value not in (None, [])}
+    return {
+        key: value
+        for key, value in fields
+        if key not in _WITHOUT_EFFECT and value not in (None, [])
+    }
 
 
-def _parts(value: object) -> Iterator[ast.AST]:
-    """Each node before those inside it."""
-    if isinstance(value, ast.AST):
-        yield value
-        value = list(_fields(value).values())
-    for item in value if isinstance(value, list) else ():
-        yield from _parts(item)
+@cache
+def _parts(node: ast.AST) -> list[ast.AST]:
+    """The names, attributes and imports in it, each before those inside it."""
+    parts: list[ast.AST] = []
+    waiting: list[object] = [node]
+    while waiting:
+        if isinstance(value := waiting.pop(), list):
+            waiting += value
+        elif isinstance(value, ast.AST):
+            parts += [value] if isinstance(value, _REFERENCES) else []
+            waiting += _fields(value).values()
+    return parts
+
+
+@cache
+def _digest(node: ast.AST) -> str:
+    return hashlib.sha256(json.dumps(_plain(node)).encode()).hexdigest()
 
 
 def _plain(value: object) -> object:

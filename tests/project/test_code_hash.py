@@ -1,0 +1,154 @@
+"""Which stages an edit to the code reruns."""
+
+import shutil
+
+import pytest
+
+from tests.examples import add_plugins
+from unspan.project.edits import Draft
+from unspan.project.params import load_params
+from unspan.project.plan import plan_entry
+from unspan.project.plugins import load_plugins
+from unspan.project.presets import preset_text
+from unspan.project.stages import list_stages
+from unspan.project.template import copy_template
+
+RUNS = {f"unlearn@{name}" for name in ("npo", "token_npo", "span_npo", "unspan", "mine")}
+MINE = """\
+import math
+
+from unspan.plugin import Objective
+from . import _tools
+from ._tools import shift
+
+SCALE = 2
+UNUSED = 3
+
+
+class Mine(Objective, name="mine"):
+    def loss(self, text):
+        return SCALE * self.part(text) + shift() + _tools.TABLE["a"]() + math.pi
+
+    def part(self, text):
+        return text.losses.sum()
+
+
+class Other(Objective, name="other"):
+    def loss(self, text):
+        return text.losses.mean()
+"""
+TOOLS = """\
+TABLE = {}
+
+
+def register(function):
+    TABLE[function.__name__] = function
+
+
+@register
+def a():
+    return 10
+
+
+def shift():
+    return 20
+
+
+def spare():
+    return 30
+
+
+TABLE["b"] = 40
+"""
+
+
+def entries(root):
+    params = load_params(root)
+    return {str(stage): plan_entry(stage, params) for stage in list_stages(root) if stage.plan}
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    copy_template(root := tmp_path_factory.mktemp("code"))
+    add_plugins(root, mine=MINE, _tools=TOOLS)
+    draft = Draft(preset_text("quick"))
+    draft.set("runs.mine", {"selector": "all", "objective": "mine"})
+    (root / "params.yaml").write_text(draft.text)
+    yield root, entries(root)
+    load_plugins(root / "none")
+
+
+@pytest.fixture
+def reruns(original, tmp_path):
+    root = shutil.copytree(original[0], tmp_path / "project")
+
+    def after(file, old, new):
+        path = root / "pipeline" / file
+        text = path.read_text() if path.exists() else ""
+        assert old in text
+        path.write_text(text.replace(old, new, 1))
+        return {name for name, entry in entries(root).items() if entry != original[1][name]}
+
+    return after
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "expected"),
+    [
+        (
+            "training/loop.py",
+            "    master_weights(model)",
+            "    # Why\n\n    master_weights(model)",
+            (),
+        ),
+        ("training/loop.py", "Teach the model", "Show the model", ()),
+        ("training/loop.py", "count: int", "count: float", ()),
+        ("training/loop.py", "def train(", "def unused(): pass\n\n\ndef train(", ()),
+        ("commands/cli.py", "def main()", "def other()", ()),
+        ("objectives/ascent.py", "-(text.weights", "(text.weights", ()),
+        ("objectives/npo.py", "-2 / beta", "-3 / beta", RUNS - {"unlearn@unspan", "unlearn@mine"}),
+        ("objectives/unseen_text.py", "SAMPLES = 64", "SAMPLES = 65", {"unlearn@unspan"}),
+        ("masks/fragility.py", "NEIGHBOUR = 0.4", "NEIGHBOUR = 0.5", {"scores@unspan"}),
+        ("masks/votes.py", "s >= tau", "s > tau", {"vote@span", "vote@unspan"}),
+        ("masks/influence/ekfac.py", "BAND = 256", "BAND = 128", {"factors"}),
+        ("benchmarks/tofu.py", '"KS"', '"K-S"', {"report"}),
+        ("benchmarks/tofu.py", 'method="exact"', 'method="auto"', {"report"}),
+        ("benchmarks/muse.py", "MIN_K = 0.4", "MIN_K = 0.2", ()),
+        ("data/fictional_facts.py", "Madrid", "Lima", {"prepare"}),
+        ("training/schedule.py", "step + 1", "step + 2", {"model@target", "model@retrain", *RUNS}),
+    ],
+)
+def test_an_edit_reruns_the_stages_that_use_that_code(reruns, file, old, new, expected):
+    found = reruns(f"unspan/{file}", old, new)
+    # The report follows any other stage, whatever its own hash.
+    assert (found - {"report"} or found) == set(expected)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "counts"),
+    [
+        ("mine.py", "SCALE = 2", "SCALE = 3", True),
+        ("mine.py", "losses.sum()", "losses.max()", True),
+        ("mine.py", "import math", "import cmath as math", True),
+        ("mine.py", "import shift", "import spare as shift", True),
+        ("_tools.py", "return 10", "return 11", True),
+        ("_tools.py", "return 20", "return 21", True),
+        ("_tools.py", "= 40", "= 41", True),
+        ("words.txt", "", "a word", True),
+        ("mine.py", "UNUSED = 3", "UNUSED = 4", False),
+        ("mine.py", "losses.mean()", "losses.max()", False),
+        ("_tools.py", "return 30", "return 31", False),
+        ("new.py", "", "A = 1", False),
+    ],
+)
+def test_an_edit_to_a_plugin_reruns_its_run_alone(reruns, file, old, new, counts):
+    assert reruns(f"plugins/{file}", old, new) - {"report"} == (
+        {"unlearn@mine"} if counts else set()
+    )
+
+
+def test_a_plugin_that_looks_names_up_depends_on_all_plugin_code(reruns, tmp_path):
+    reruns("plugins/mine.py", "shift()", 'getattr(_tools, "sp" + "are")()')
+    before = entries(tmp_path / "project")["unlearn@mine"]
+    reruns("plugins/_tools.py", "return 30", "return 31")
+    assert entries(tmp_path / "project")["unlearn@mine"] != before
