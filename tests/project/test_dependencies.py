@@ -57,7 +57,8 @@ def tracing(root):
     for code in codes:
         # Importing a module runs its body and those of its classes, which have no locals.
         for home in (PACKAGE.parent, root / "pipeline") if code.co_flags & 1 else ():
-            if (file := Path(code.co_filename)).is_relative_to(home) and code.co_name[0] != "<":
+            file = Path(code.co_filename)
+            if file.is_relative_to(home) and file.suffix == ".py" and code.co_name[0] != "<":
                 found.add(
                     (".".join(file.relative_to(home).with_suffix("").parts), code.co_qualname)
                 )
