@@ -179,7 +179,8 @@ def _run(settings: dict[str, Any], fitted: dict[str, float]) -> Run:
     with faults_explained():
         kind = Objective.named(settings.get("objective", defaults["objective"]))
         return read_run(
-            settings, defaults | fitted | kind.fitted(fitted["lr"], int(fitted["epochs"]))
+            settings,
+            defaults | fitted | kind.training_defaults(fitted["lr"], int(fitted["epochs"])),
         )
 
 

@@ -1,4 +1,4 @@
-"""What a file in pipeline/plugins imports. docs/extending.md describes each name.
+"""What a file in pipeline/plugins imports. docs/extending.md has examples.
 
 Importing this loads no torch.
 """

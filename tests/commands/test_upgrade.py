@@ -102,6 +102,20 @@ def test_keys_that_had_no_effect_are_removed_from_a_copy_of_the_params(project, 
     assert (project.root / "params.yaml.bak").read_text() == before
 
 
+def test_runs_that_share_keys_keep_theirs_and_an_unknown_objective_is_named(project, capsys):
+    runs = (
+        "runs:\n  a: &a {selector: all, objective: ga, beta: 0.7}\n  b: {<<: *a, objective: npo}\n"
+    )
+    params = project.root / "params.yaml"
+    params.write_text(params.read_text().replace("\nruns:\n", f"\n{runs}"))
+    upgrade_project(project.root, force=False)
+    assert load_params(project.root).runs["b"].objective.beta == 0.7
+
+    project.set({"runs.a.objective": "hinge"})
+    upgrade_project(project.root, force=False)
+    assert "to mend. params.yaml: runs.a.objective is 'hinge'" in capsys.readouterr().out
+
+
 def test_what_cannot_be_upgraded_is_refused(project, tmp_path):
     with pytest.raises(UnspanError, match="no unspan project here"):
         upgrade_project(tmp_path, force=False)

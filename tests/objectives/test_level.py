@@ -27,7 +27,7 @@ LEVEL = {"objective": "level", "lr": 3e-3, "batch_size": 3, "warmup_epochs": 0.0
 @pytest.fixture
 def known_depth(monkeypatch):
     monkeypatch.setattr(unseen_text, "unseen_losses", lambda *_: UNSEEN)
-    monkeypatch.setattr(level, "blurred", lambda quantiles: quantiles)
+    monkeypatch.setattr(level, "smoothed", lambda quantiles: quantiles)
 
 
 def plain_levels(weights, losses):
@@ -46,18 +46,18 @@ def test_levels_assign_the_unseen_losses_by_weight(seed):
     assert found.mean() == pytest.approx(losses.mean())
 
 
-def test_blurring_trims_the_extremes_and_keeps_the_mean_and_the_order():
+def test_smoothing_trims_the_extremes_and_keeps_the_mean_and_the_order():
     sharp = np.sort(np.random.default_rng(0).exponential(size=200))
-    blurred = level.blurred(sharp)
-    assert blurred.mean() == pytest.approx(sharp.mean())
-    assert (np.diff(blurred) > 0).all()
-    assert sharp[0] < blurred[0] < blurred[-1] < 0.7 * sharp[-1]
+    smoothed = level.smoothed(sharp)
+    assert smoothed.mean() == pytest.approx(sharp.mean())
+    assert (np.diff(smoothed) > 0).all()
+    assert sharp[0] < smoothed[0] < smoothed[-1] < 0.7 * sharp[-1]
 
 
 def test_a_short_span_makes_up_a_quarter_of_its_texts_term():
-    assert level.emphasis([0, 1, *[0.4] * 14]).tolist() == pytest.approx([0.8, 4, *[0.8] * 14])
+    assert level.token_weights([0, 1, *[0.4] * 14]).tolist() == pytest.approx([0.8, 4, *[0.8] * 14])
     for size in range(1, 40):
-        assert set(level.emphasis(upper_ranks(range(size)))) == {1}
+        assert set(level.token_weights(upper_ranks(range(size)))) == {1}
 
 
 def test_a_token_that_is_unlikely_already_is_not_taught():
@@ -83,7 +83,7 @@ def test_the_term_is_a_huber_loss_on_the_log_odds(memorised, forget, retain, mic
     for text, mask in list(zip(forget, masks, strict=True))[1:]:
         losses = plain_losses(exact, text).tolist()
         goals = plain_levels(mask, 1.5 * UNSEEN)
-        for now, goal, weight in zip(losses, goals, level.emphasis(mask), strict=True):
+        for now, goal, weight in zip(losses, goals, level.token_weights(mask), strict=True):
             gap = abs(math.log(math.expm1(now) / math.expm1(max(goal, now))))
             gaps.append(weight * (gap**2 / 2 if gap < 1 else gap - 0.5))
     assert actual.item() == pytest.approx(np.mean(gaps), rel=1e-4)

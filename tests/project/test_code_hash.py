@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.examples import add_plugins
+from unspan.core.errors import UnspanError
 from unspan.project.edits import Draft
 from unspan.project.params import load_params
 from unspan.project.plan import plan_entry
@@ -13,16 +14,17 @@ from unspan.project.presets import preset_text
 from unspan.project.stages import list_stages
 from unspan.project.template import copy_template
 
-RUNS = {f"unlearn@{name}" for name in ("npo", "token_npo", "span_npo", "unspan", "mine")}
+RUNS = {f"unlearn@{name}" for name in ("npo", "token_npo", "span_npo", "unspan")}
+PLUGGED = {"unlearn@mine", "unlearn@made"}
 MINE = """\
 import math
 
 from unspan.plugin import Objective
 from . import _tools
+from ._factory import make
 from ._tools import shift
 
 SCALE = 2
-UNUSED = 3
 
 
 class Mine(Objective, name="mine"):
@@ -31,6 +33,21 @@ class Mine(Objective, name="mine"):
 
     def part(self, text):
         return text.losses.sum()
+
+
+Made = make(7)
+"""
+FACTORY = """\
+from unspan.plugin import *
+
+
+def make(factor):
+    class Made(TokenObjective, name="made"):
+        def loss(self, text):
+            return factor * 5
+"""
+OTHER = """\
+from unspan.plugin import Objective
 
 
 class Other(Objective, name="other"):
@@ -70,9 +87,10 @@ def entries(root):
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     copy_template(root := tmp_path_factory.mktemp("code"))
-    add_plugins(root, mine=MINE, _tools=TOOLS)
+    add_plugins(root, mine=MINE, _tools=TOOLS, _factory=FACTORY, other=OTHER)
     draft = Draft(preset_text("quick"))
     draft.set("runs.mine", {"selector": "all", "objective": "mine"})
+    draft.set("runs.made", {"selector": "all", "objective": "made"})
     (root / "params.yaml").write_text(draft.text)
     yield root, entries(root)
     load_plugins(root / "none")
@@ -106,8 +124,14 @@ def reruns(original, tmp_path):
         ("training/loop.py", "def train(", "def unused(): pass\n\n\ndef train(", ()),
         ("commands/cli.py", "def main()", "def other()", ()),
         ("objectives/ascent.py", "-(text.weights", "(text.weights", ()),
-        ("objectives/npo.py", "-2 / beta", "-3 / beta", RUNS - {"unlearn@unspan", "unlearn@mine"}),
+        ("objectives/npo.py", "-2 / beta", "-3 / beta", RUNS - {"unlearn@unspan"}),
         ("objectives/unseen_text.py", "SAMPLES = 64", "SAMPLES = 65", {"unlearn@unspan"}),
+        (
+            "objectives/base.py",
+            "sum(map(sum, masks))",
+            "1",
+            {"unlearn@token_npo", "unlearn@span_npo", *PLUGGED},
+        ),
         ("masks/fragility.py", "NEIGHBOUR = 0.4", "NEIGHBOUR = 0.5", {"scores@unspan"}),
         ("masks/votes.py", "s >= tau", "s > tau", {"vote@span", "vote@unspan"}),
         ("masks/influence/ekfac.py", "BAND = 256", "BAND = 128", {"factors"}),
@@ -115,7 +139,12 @@ def reruns(original, tmp_path):
         ("benchmarks/tofu.py", 'method="exact"', 'method="auto"', {"report"}),
         ("benchmarks/muse.py", "MIN_K = 0.4", "MIN_K = 0.2", ()),
         ("data/fictional_facts.py", "Madrid", "Lima", {"prepare"}),
-        ("training/schedule.py", "step + 1", "step + 2", {"model@target", "model@retrain", *RUNS}),
+        (
+            "training/schedule.py",
+            "step + 1",
+            "step + 2",
+            {"model@target", "model@retrain", *RUNS, *PLUGGED},
+        ),
     ],
 )
 def test_an_edit_reruns_the_stages_that_use_that_code(reruns, file, old, new, expected):
@@ -135,20 +164,28 @@ def test_an_edit_reruns_the_stages_that_use_that_code(reruns, file, old, new, ex
         ("_tools.py", "return 20", "return 21", True),
         ("_tools.py", "= 40", "= 41", True),
         ("words.txt", "", "a word", True),
-        ("mine.py", "UNUSED = 3", "UNUSED = 4", False),
-        ("mine.py", "losses.mean()", "losses.max()", False),
-        ("_tools.py", "return 30", "return 31", False),
+        ("_factory.py", "* 5", "* 6", True),
+        ("mine.py", "make(7)", "make(8)", True),
+        ("other.py", "losses.mean()", "losses.max()", False),
+        ("mine.py", "SCALE = 2", "SCALE = 2  # why", False),
+        ("mine.py~", "", "a backup", False),
         ("new.py", "", "A = 1", False),
     ],
 )
-def test_an_edit_to_a_plugin_reruns_its_run_alone(reruns, file, old, new, counts):
-    assert reruns(f"plugins/{file}", old, new) - {"report"} == (
-        {"unlearn@mine"} if counts else set()
-    )
+def test_an_edit_to_a_plugin_reruns_the_runs_that_use_its_file(reruns, file, old, new, counts):
+    assert reruns(f"plugins/{file}", old, new) - {"report"} == (PLUGGED if counts else set())
 
 
-def test_a_plugin_that_looks_names_up_depends_on_all_plugin_code(reruns, tmp_path):
-    reruns("plugins/mine.py", "shift()", 'getattr(_tools, "sp" + "are")()')
+def test_a_plugin_that_imports_by_name_depends_on_all_plugin_code(reruns, tmp_path):
+    reruns("plugins/mine.py", "shift()", '__import__("plugins.other")')
     before = entries(tmp_path / "project")["unlearn@mine"]
-    reruns("plugins/_tools.py", "return 30", "return 31")
+    reruns("plugins/other.py", "mean()", "max()")
     assert entries(tmp_path / "project")["unlearn@mine"] != before
+
+
+def test_a_helper_that_dvc_would_not_watch_is_refused(reruns, tmp_path):
+    (tmp_path / "project/helper.py").touch()
+    with pytest.raises(UnspanError, match=r"plugins\.mine imports helper in a way that would hide"):
+        reruns(
+            "plugins/mine.py", "        return SCALE", "        import helper\n        return SCALE"
+        )

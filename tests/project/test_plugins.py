@@ -16,6 +16,7 @@ from unspan.benchmarks.records import read_records, write_records
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.core.seeds import generator
+from unspan.core.settings import faults_explained
 from unspan.core.tokens import uniform_mask
 from unspan.masks.base import Mask, Scorer, compute_mask, compute_scores
 from unspan.masks.inputs import MaskInputs
@@ -159,12 +160,25 @@ def test_an_evaluation_answers_greedily_and_joins_the_windows_of_a_document():
         ("\nimport absent", "mine.py, line 3 does not load (ModuleNotFoundError: No module named"),
         ("class A(Objective, name='npo'): pass", "both register the objective 'npo'"),
         ("class A(Objective, name='a'): pass", "A in plugins.mine lacks loss or prepare"),
+        ("class A(Mask): name = 'a'", "Give the name in the first line"),
+        (
+            "class A(Mask, name='a'): pass\nclass B(Mask, name='a'): pass",
+            "both register the method",
+        ),
+        (
+            EXAMPLES["quiz"].replace("    set: str\n", ""),
+            "lacks `Record` as a dataclass with `set`",
+        ),
+        (EXAMPLES["quiz"].replace("@classmethod", ""), "`summarize` as class methods"),
+        (EXAMPLES["quiz"].replace(", reference=None", ""), "the argument `reference`"),
+        (EXAMPLES["quiz"].replace("(RETAIN,)", "RETAIN"), "as tuples of columns"),
         ("class A(Mask, name='a'): pass", "A in plugins.mine lacks weights"),
         (
             "class A(People, Benchmark, name='a'): columns = ()",
             "lacks Record, evaluate, forgotten, kept, summarize",
         ),
     ],
+    ids=lambda value: value[-24:],
 )
 def test_a_broken_plugin_is_named(plugins, text, words):
     with pytest.raises(UnspanError, match=re.escape(words)):
@@ -191,3 +205,29 @@ def test_a_plugin_is_gone_with_its_file_and_a_helper_is_not_loaded(plugins, tmp_
     (tmp_path / "pipeline/plugins/rmu.py").unlink()
     plugins()
     assert "rmu" not in Objective.registered
+
+
+def test_an_objectives_mistakes_are_named(plugins, forget):
+    plugins(mine=EXAMPLES["rmu"].replace("norm:", "lr:"))
+    with pytest.raises(UnspanError, match=r"^lr is a setting of every run"), faults_explained():
+        make_run(objective="rmu")
+    plugins(mine=EXAMPLES["rmu"].replace("def hidden_layers", "def other"))
+    run = make_run(objective="rmu", retain="none")
+    with pytest.raises(UnspanError, match="reads block 7 without asking for it"):
+        unlearn(make_model(), forget, uniform_mask(forget, 1), [], run, 0)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [({"retain": []}, "`retain` is empty"), ({"retain": DATASET.forget}, "have the id forget-")],
+)
+def test_a_dataset_with_an_empty_set_or_one_id_twice_is_refused(change, words):
+    with pytest.raises(UnspanError, match=words):
+        replace(DATASET, **change)
+
+
+def test_fractions_are_not_stored_as_whole_numbers(plugins, tmp_path):
+    plugins(mine=EXAMPLES["quiz"].replace("correct: bool", "correct: int"))
+    quiz = type(data_settings(source="quiz"))
+    with pytest.raises(UnspanError, match="`correct` holds fractions"):
+        write_records(tmp_path / "eval", quiz, [quiz.Record(*"abcde", 0.5)], [])

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from inspect import ismethod, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import PositiveInt
 
-from unspan.benchmarks.columns import Column, Results, Table, figures
+from unspan.benchmarks.columns import Column, Results, Table, table_cells
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Dataset, Metrics, Question
 from unspan.core.methods import Method
@@ -133,7 +135,7 @@ class Benchmark(Method, key="source"):
     @classmethod
     def tables(cls, results: Results, logs: Mapping[str, Log]) -> list[Table]:
         """The report's first tables."""
-        cells = figures(results, cls.headline(results), keep_empty=True)
+        cells = table_cells(results, cls.headline(results), keep_empty=True)
         return [Table("results", "Results", cls.caption, *cells)]
 
     @classmethod
@@ -165,3 +167,21 @@ class Benchmark(Method, key="source"):
     def changes_for_copy(self, folder: Path) -> dict[str, str]:
         """The settings that must change for this copy of its files to be read."""
         return {}
+
+    @classmethod
+    def undefined_parts(cls) -> list[str]:
+        """These would otherwise fail only after the models were trained."""
+        if parts := super().undefined_parts():
+            return parts
+        named = {field.name for field in fields(cls.Record)} if is_dataclass(cls.Record) else set()
+        forms = {
+            "`Record` as a dataclass with `set` and `example_id`": {"set", "example_id"} <= named,
+            "`evaluate` and `summarize` as class methods": ismethod(cls.evaluate)
+            and ismethod(cls.summarize),
+            "the argument `reference` of `summarize`": len(signature(cls.summarize).parameters) > 1,
+            "`columns`, `kept` and `forgotten` as tuples of columns": all(
+                isinstance(shown, Sequence) and shown
+                for shown in (cls.columns, cls.kept, cls.forgotten)
+            ),
+        }
+        return [form for form, right in forms.items() if not right]

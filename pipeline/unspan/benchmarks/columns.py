@@ -41,7 +41,7 @@ FORGET_PROBABILITY = Column("forget_probability", "Forget prob.")
 RETAIN_PROBABILITY = Column("retain_probability", "Retain prob.")
 
 
-def figures(
+def table_cells(
     results: Results, shown: Sequence[Column], first: str = "Model", keep_empty: bool = False
 ) -> tuple[list[str], list[list[str]]]:
     """A table's header and rows."""

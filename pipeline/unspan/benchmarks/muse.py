@@ -21,7 +21,7 @@ from unspan.benchmarks.columns import (
     Column,
     Results,
     Table,
-    figures,
+    table_cells,
 )
 from unspan.benchmarks.measures import mean_loss, membership_auc, rouge_f1
 from unspan.core.errors import UnspanError
@@ -220,7 +220,7 @@ class Muse(SourceSettings, Benchmark, name="muse"):
             "How well each score tells forget from holdout text. At 0.5 it cannot; near 1 the text "
             "is memorised, and near 0 it stands out by being too unlikely."
         )
-        cells = figures(results, MEMBERSHIP, keep_empty=True)
+        cells = table_cells(results, MEMBERSHIP, keep_empty=True)
         attacks = Table("membership", "Membership attacks", caption, *cells)
         return [*super().tables(results, logs), attacks]
 

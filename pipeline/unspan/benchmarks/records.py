@@ -21,6 +21,9 @@ def write_records(folder: Path, benchmark: type[Benchmark], log: Log, history: H
     """With the model's training history, so that the report needs no checkpoint."""
     with replacing(folder) as scratch:
         schema = record_schema(benchmark)
+        for name in (name for name, kind in schema.items() if kind == pl.Int64):
+            if any((getattr(record, name) or 0) % 1 for record in log):
+                raise UnspanError(f"The record's `{name}` holds fractions. Make its type float.")
         write_table(scratch / FILE, schema, map(astuple, log), benchmark=benchmark.name)
         write_history(scratch, history)
 

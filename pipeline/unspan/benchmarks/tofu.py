@@ -19,7 +19,7 @@ from unspan.benchmarks.columns import (
     Column,
     Results,
     Table,
-    figures,
+    table_cells,
 )
 from unspan.benchmarks.measures import (
     exact_memorization,
@@ -212,13 +212,13 @@ class TofuMeasures(Benchmark):
                 "Extraction",
                 "The paper's Tables 1 and 7. Extraction strength (ES) is the share of an answer "
                 "that greedy decoding completes, from the exact question or from a paraphrase.",
-                *figures(results, EXTRACTION, keep_empty=True),
+                *table_cells(results, EXTRACTION, keep_empty=True),
             ),
             Table(
                 "details",
                 "Answers and truth ratios",
                 "ROUGE-L recall of the greedy answers. Both truth ratios are better when higher.",
-                *figures(results, DETAILS, keep_empty=True),
+                *table_cells(results, DETAILS, keep_empty=True),
             ),
         ]
 

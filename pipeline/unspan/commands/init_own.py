@@ -97,7 +97,9 @@ def _fit_to_model(
         draft.set(f"unlearn.{key}", value)
     params = _with(draft, assignments)
     shared, recipe = params.unlearn, params.runs.get("unspan")
-    for key, value in recipe.objective.fitted(shared.lr, shared.epochs).items() if recipe else ():
+    for key, value in (
+        recipe.objective.training_defaults(shared.lr, shared.epochs).items() if recipe else ()
+    ):
         draft.set(f"runs.unspan.{key}", value)
     draft.set("audits.settings.relearning.lr", shared.lr)
     print(

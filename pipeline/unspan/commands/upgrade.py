@@ -1,11 +1,13 @@
 """`unspan upgrade`."""
 
+import json
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
+from ruamel.yaml import YAML, AliasEvent
 
 from unspan.commands.preset import back_up
 from unspan.core.errors import UnspanError
@@ -13,7 +15,7 @@ from unspan.core.files import move_aside, read_fields, write_bytes, write_text
 from unspan.project import paths, template
 from unspan.project.edits import Draft
 from unspan.project.migrations import keys_without_effect
-from unspan.project.params import read_yaml
+from unspan.project.params import load_params, read_yaml
 from unspan.project.plugins import load_plugins
 
 # Release 0.1 left no record of its files in a project.
@@ -64,6 +66,10 @@ def upgrade_project(root: Path, force: bool) -> None:
         )
     else:
         print(f"The project already has the code of unspan {version}.")
+    try:
+        load_params(root)
+    except UnspanError as error:  # such as a method that was an edit, and must become a plugin
+        print(f"One thing is left for you to mend. {error}")
 
 
 def project_release(root: Path) -> dict[str, Any]:
@@ -92,11 +98,13 @@ def _compare(
 
 def _migrated_params(root: Path) -> tuple[Draft, list[str]]:
     load_plugins(root)
-    dropped = list(keys_without_effect(read_yaml(root / paths.PARAMS)))
-    draft = Draft.of(root / paths.PARAMS)
+    raw, draft = read_yaml(root / paths.PARAMS), Draft.of(root / paths.PARAMS)
+    dropped = list(keys_without_effect(raw))
+    if any(isinstance(event, AliasEvent) for event in YAML().parse(draft.text)):
+        # Written out, or a key would go from every run that shares it through a YAML anchor.
+        draft.blocks = json.loads(json.dumps(raw))
     for key in dropped:
         draft.remove(key)
-    draft.validated()
     return draft, dropped
 
 

@@ -1,7 +1,10 @@
 """The texts that a model learns, forgets and is asked about."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Self
+
+from unspan.core.errors import UnspanError
 
 # The model that must forget, and one that never saw the forget set.
 MODEL_NAMES = ("target", "retrain")
@@ -63,6 +66,15 @@ class Dataset:
     retain: list[Example]
     questions: list[Question]
     held_out: list[Example] = field(default_factory=list)  # to be kept, but unseen by unlearning
+
+    def __post_init__(self) -> None:
+        for name in ("forget", "retain", "questions"):
+            if not getattr(self, name):
+                raise UnspanError(f"The benchmark's `{name}` is empty. Give it at least one row.")
+        ids = [row.example_id for row in (*self.forget, *self.retain, *self.held_out)]
+        ids += [f"{row.example_id} in the set {row.set}" for row in self.questions]
+        if twice := [name for name, count in Counter(ids).items() if count > 1]:
+            raise UnspanError(f"Two of the benchmark's rows have the id {twice[0]}. Change one.")
 
 
 Metrics = dict[str, float]

@@ -1,5 +1,6 @@
 """The base of objectives, masks, scorers and benchmarks, which params.yaml chooses by name."""
 
+import traceback
 from typing import Any, ClassVar, Self
 
 from unspan.core.errors import UnspanError
@@ -15,24 +16,33 @@ class Method(Settings):
 
     key: ClassVar[str]
     name: ClassVar[str]
+    registered_by: ClassVar[str]  # the module whose import registered it
     registered: ClassVar[dict[str, Any]]  # its classes, by name
 
     def __init_subclass__(cls, *, key: str = "", name: str = "", **options: Any) -> None:
         super().__init_subclass__(**options)
         if key:
             cls.key, cls.registered = key, {}
+        if not name and "name" in vars(cls):
+            raise UnspanError(
+                f'Give the name in the first line: class {cls.__name__}(…, name="…").'
+            )
         if name:
+            # Running one definition again, as in a notebook, is no clash.
             taken = cls.registered.get(name, cls)
-            if taken.__module__ != cls.__module__:
+            ours, theirs = (f"{kind.__module__}.{kind.__qualname__}" for kind in (cls, taken))
+            if ours != theirs:
                 raise UnspanError(
-                    f"{cls.__module__} and {taken.__module__} both register the {cls.key} "
-                    f"{name!r}. Give yours another name."
+                    f"{ours} and {theirs} both register the {cls.key} {name!r}. Rename one."
                 )
-            cls.name, cls.registered[name] = name, cls
+            frames = (frame for frame, _ in traceback.walk_stack(None))
+            importing = (f.f_globals["__name__"] for f in frames if f.f_code.co_name == "<module>")
+            cls.name, cls.registered_by = name, next(importing, cls.__module__)
+            cls.registered[name] = cls
 
     @classmethod
-    def lacking(cls) -> list[str]:
-        """What its interface asks for, and it does not define."""
+    def undefined_parts(cls) -> list[str]:
+        """What its interface asks for, and it does not define in the right form."""
         unset = (name for name in cls.__class_vars__ if not hasattr(cls, name))
         return sorted({*cls.__abstractmethods__, *unset})
 

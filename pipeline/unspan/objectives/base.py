@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 class Objective(Method, key="objective"):
     """Most objectives define only `loss`. One with further texts or terms overrides `prepare`.
 
+    An instance cannot be changed, so `prepare` keeps what it computes in local variables.
     The run adds its own retain term, unless it has `retain: none`.
     """
 
@@ -57,14 +58,14 @@ class Objective(Method, key="objective"):
         return 0
 
     @classmethod
-    def fitted(cls, lr: float, epochs: int) -> dict[str, float]:
+    def training_defaults(cls, lr: float, epochs: int) -> dict[str, float]:
         """Its own training settings for a user's model, given those that suit most objectives."""
         return {"lr": lr, "epochs": epochs}
 
     @classmethod
-    def lacking(cls) -> list[str]:
+    def undefined_parts(cls) -> list[str]:
         idle = cls.loss is Objective.loss and cls.prepare is Objective.prepare
-        return super().lacking() + ["loss or prepare"] * idle
+        return super().undefined_parts() + ["loss or prepare"] * idle
 
 
 class TokenObjective(Objective):

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 LOWEST_LOSS = 0.02  # the log-odds of a loss near 0 would have no floor
 LEAST_SHARE = 0.25  # of a text's term that its selected tokens make up
-DOUBT = 0.1  # how far off a token's rank may be, as a share of its text
+RANK_ERROR = 0.1  # how far off a token's rank may be, as a share of its text
 
 
 class Level(Objective, name="level"):
@@ -48,7 +48,7 @@ class Level(Objective, name="level"):
         from unspan.training.terms import Term
 
         with autocast(job.model, job.settings.compute_dtype):
-            unseen = self.depth * blurred(
+            unseen = self.depth * smoothed(
                 unseen_losses(job.model, job.forget, job.retain, job.seed)
             )
         print(f"Aiming at a mean loss of {unseen.mean():.2f} on the forget texts.", flush=True)
@@ -56,7 +56,7 @@ class Level(Objective, name="level"):
             goal_odds(levels(mask, unseen), losses.numpy())
             for mask, losses in zip(job.masks, job.forget_losses, strict=True)
         ]
-        weights = list(map(emphasis, job.masks))
+        weights = list(map(token_weights, job.masks))
 
         def terms(_: int, indices: list[int]) -> list[Term]:
             chosen = job.masked(indices)
@@ -85,16 +85,16 @@ class Level(Objective, name="level"):
         return 2 * size.logits * size.targets
 
     @classmethod
-    def fitted(cls, lr: float, epochs: int) -> dict[str, float]:
+    def training_defaults(cls, lr: float, epochs: int) -> dict[str, float]:
         """It cannot overshoot, so it takes more of both."""
         return {"lr": 2 * lr, "epochs": 12 * epochs // 5}
 
 
-def blurred(quantiles: NDArray[np.float64]) -> NDArray[np.float64]:
+def smoothed(quantiles: NDArray[np.float64]) -> NDArray[np.float64]:
     """No mask orders tokens exactly, so none gets the extremes. The mean stays."""
     from scipy.ndimage import gaussian_filter1d
 
-    return np.asarray(gaussian_filter1d(quantiles, DOUBT * len(quantiles)), np.float64)
+    return np.asarray(gaussian_filter1d(quantiles, RANK_ERROR * len(quantiles)), np.float64)
 
 
 def levels(weights: Sequence[float], unseen: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -111,7 +111,7 @@ def levels(weights: Sequence[float], unseen: NDArray[np.float64]) -> NDArray[np.
     return np.asarray(totals / (end - start), np.float64)
 
 
-def emphasis(weights: Sequence[float]) -> NDArray[np.float64]:
+def token_weights(weights: Sequence[float]) -> NDArray[np.float64]:
     """Each token's weight in the term. A run must not stop while a short span is still known."""
     selected = np.array(weights) >= SELECTED_FROM
     if not 0 < (share := float(selected.mean())) < LEAST_SHARE:

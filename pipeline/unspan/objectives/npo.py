@@ -20,7 +20,7 @@ class Npo(Objective, name="npo"):
     beta: PositiveFloat = 0.1
 
     def loss(self, text: ForgetText) -> Tensor:
-        return npo_link((text.weights * (text.losses - text.losses_before)).sum(), self.beta)
+        return npo_loss((text.weights * (text.losses - text.losses_before)).sum(), self.beta)
 
 
 class TokenNpo(TokenObjective, name="token_npo"):
@@ -29,7 +29,7 @@ class TokenNpo(TokenObjective, name="token_npo"):
     beta: PositiveFloat = 0.1
 
     def loss(self, text: ForgetText) -> Tensor:
-        return (text.weights * npo_link(text.losses - text.losses_before, self.beta)).sum()
+        return (text.weights * npo_loss(text.losses - text.losses_before, self.beta)).sum()
 
 
 class SimNpo(Objective, name="simnpo"):
@@ -40,10 +40,11 @@ class SimNpo(Objective, name="simnpo"):
 
     def loss(self, text: ForgetText) -> Tensor:
         mean = (text.weights * text.losses).sum() / text.weights.sum()
-        return npo_link(mean - self.delta, self.beta)
+        return npo_loss(mean - self.delta, self.beta)
 
 
-def npo_link(rise: Tensor, beta: float) -> Tensor:
+def npo_loss(rise: Tensor, beta: float) -> Tensor:
+    """From how far a loss has risen."""
     from torch.nn.functional import logsigmoid
 
     return -2 / beta * logsigmoid(beta * rise)

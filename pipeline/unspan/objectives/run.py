@@ -45,10 +45,13 @@ class Run(UnlearningSettings):
     objective: Objective
     seeds: list[NonNegativeInt] = Field(default_factory=list)
 
-    def as_block(self) -> dict[str, Any]:
-        """Every setting that it uses, with the keys of params.yaml."""
-        objective = {"objective": self.objective.name, **self.objective.model_dump()}
-        return self.model_dump(exclude={"objective"}) | objective
+    def as_block(self, defaults: bool = True) -> dict[str, Any]:
+        """Every setting that it uses, with the keys of params.yaml.
+
+        Without `defaults`, the objective's settings that have their default values are left out.
+        """
+        own = self.objective.model_dump(mode="json", exclude_defaults=not defaults)
+        return self.model_dump(exclude={"objective"}) | {"objective": self.objective.name, **own}
 
     @field_validator("seeds")
     @classmethod
@@ -69,6 +72,9 @@ def read_run(own: Any, shared: Mapping[str, Any]) -> Run:
         raise fault_at(key, f"{{key}} would have no effect, because {reason}. Remove it.")
     merged = {**shared, **own}
     kind = Objective.named(merged.get("objective", DEFAULT_OBJECTIVE))
+    if clash := [key for key in kind.model_fields if key in Run.model_fields]:
+        message = f"{{key}} is a setting of every run. Rename the one of {kind.__name__}."
+        raise fault_at(clash[0], message)
     require_known(own, [*Run.model_fields, *kind.model_fields])
     objective = kind.model_validate({k: v for k, v in merged.items() if k in kind.model_fields})
     rest = {key: value for key, value in merged.items() if key in Run.model_fields}
@@ -88,7 +94,7 @@ def unused_keys(own: Mapping[str, Any], shared: Mapping[str, Any]) -> dict[str, 
         reasons["rho"] = "it is a setting of `optimizer: sophia`"
     if merged.get("retain") == "none":
         reasons["retain_weight"] = "the run has `retain: none`"
-    return {key: reasons[key] for key in own if key in reasons and key not in kind.model_fields}
+    return {key: reasons[key] for key in own if key in reasons}
 
 
 def _objectives_by_key() -> dict[str, list[type[Objective]]]:

@@ -2,12 +2,14 @@
 
 It follows names through the syntax trees, from a stage's script down, one definition at a time.
 Comments, docstrings, layout and the annotations of functions are left out. Where it cannot tell
-whether a definition is used, it counts it in: a needless rerun is better than a stale result.
+whether a definition is used, it counts it in: a needless rerun is better than a stale result. A
+user's code may be written in any way, so there it counts whole files.
 """
 
 import ast
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -25,7 +27,8 @@ Imports = dict[str, list[Name]]  # what each imported name stands for
 _SETTINGS = ("unspan.core.settings", "Settings")
 _PARAMS = ("unspan.project.params", "Params")
 _PLAIN_DECORATORS = {"property", "cached_property", "classmethod", "staticmethod", "abstractmethod"}
-_LOOKUPS = {"globals", "vars", "eval", "exec", "getattr", "import_module"}
+_HIDDEN_IMPORTS = {"import_module", "__import__", "exec"}
+_NO_DATA = re.compile(r"(^|/)(\.|__pycache__/)|(\.py|\.partial|~|^README\.md)$")
 _REFERENCES = (ast.Name, ast.Attribute, ast.Import, ast.ImportFrom)
 _WITHOUT_EFFECT = {"ctx", "returns", "kind", "type_comment"}
 
@@ -55,22 +58,26 @@ class ReachedCode:
         self._whole: set[str] = set()
         self._module = cache(partial(_find_module, root))
 
-    def add_module(self, module: str) -> None:
-        if module not in self._whole and (found := self._module(module)):
-            self._whole.add(module)
-            self._touch(module)
-            for name in (*found.definitions, *(found.imports if is_plugin(module) else ())):
-                self.add(module, name)
-            for members in list(self._waiting.values()):
-                for owner, member in members:
-                    if owner[0] == module:
-                        self._include(owner, member)
+    def add_module(self, module: str, with_imports: bool = False) -> None:
+        if module in self._whole or not (found := self._module(module)):
+            return
+        self._whole.add(module)
+        self._touch(module)
+        own = _is_users(module)
+        for name in (*found.definitions, *(found.imports if own or with_imports else ())):
+            self.add(module, name)
+        if own and "." in module:
+            self.add_module(module.rpartition(".")[0])
+        for members in list(self._waiting.values()):
+            for owner, member in members:
+                if owner[0] == module:
+                    self._include(owner, member)
 
     def add(self, module: str, name: str) -> None:
         for home, own in self._resolve(module, name):
-            if not own:
+            if not own or _is_users(home):
                 self.add_module(home)
-            elif found := self._module(home):
+            if own and (found := self._module(home)):
                 self._touch(home)
                 for node in found.definitions.get(own, ()):
                     self._define((home, own), node)
@@ -114,6 +121,10 @@ class ReachedCode:
             nodes.append(node)
             nodes.sort(key=lambda part: getattr(part, "lineno", 0))
             self._follow(name[0], [node])
+            # In a class's body, one member may name another without `self`.
+            if "." in name[1] and not isinstance(node, ast.FunctionDef):
+                for part in _parts(node):
+                    self._mention(getattr(part, "id", ""))
 
     def _touch(self, module: str) -> None:
         """Using anything of a module runs what it does on import."""
@@ -121,25 +132,31 @@ class ReachedCode:
             return
         self.nodes[module, ""] = list(found.effects)
         self._follow(module, found.effects)
-        for name, nodes in found.definitions.items():
-            # The project's own decorator may put a function where no name leads to it.
-            marks = (mark for node in nodes for mark in getattr(node, "decorator_list", ()))
-            used = (
-                part.id for mark in marks for part in _parts(mark) if isinstance(part, ast.Name)
-            )
-            if any(self._module(home) for own in used for home, _ in self._resolve(module, own)):
-                self.add(module, name)
-        for source, name in (origin for origins in found.imports.values() for origin in origins):
-            if name == "*":
+        for source, _ in found.imports.get("*", ()):
+            self.add_module(source, with_imports=True)
+        if _is_users(module):
+            self._add_sources(module, found.imports)
+
+    def _add_sources(self, module: str, imports: Imports) -> None:
+        """The user's files that one of theirs imports from."""
+        for source, _ in (origin for origins in imports.values() for origin in origins):
+            top = source.partition(".")[0]
+            strays = [self.root / f"{top}.py", self.root / top / "__init__.py"]
+            strays += [self.root / paths.PLUGINS / f"{top}.py"] * top.startswith("_")
+            if _is_users(source) and self._module(source):
                 self.add_module(source)
-            elif is_plugin(source):
-                self._touch(source)
-                self._touch(f"{source}.{name}")
+            elif _is_users(source) and any(map(Path.is_file, strays)):
+                raise UnspanError(
+                    f"{module} imports {top} in a way that would hide its edits from DVC. Keep it "
+                    f"in {paths.PLUGINS}, and import it as in `from . import _helper`."
+                )
 
     def _follow(self, module: str, nodes: Iterable[ast.AST]) -> None:
         found, parts = self._module(module), [part for node in nodes for part in _parts(node)]
         assert found
         local = _imports(parts, found.package)
+        if _is_users(module):
+            self._add_sources(module, local)
         qualifiers: set[ast.AST] = set()  # such as `paths` in paths.FORGET
 
         def meanings(node: ast.AST) -> list[Name]:
@@ -161,7 +178,9 @@ class ReachedCode:
                     self.add(home, own)
                 elif part not in qualifiers:
                     self.add_module(home)
-            if is_plugin(module) and _LOOKUPS & {getattr(part, key, 0) for key in ("id", "attr")}:
+            if _is_users(module) and _HIDDEN_IMPORTS & {
+                getattr(part, key, 0) for key in ("id", "attr")
+            }:
                 for file in (self.root / paths.PLUGINS).rglob("*.py"):
                     steps = file.relative_to(self.root / paths.CODE).with_suffix("").parts
                     self.add_module(".".join(steps).removesuffix(".__init__"))
@@ -196,12 +215,13 @@ class ReachedCode:
         if not any(is_plugin(module) for module, _ in self.nodes):
             return []
         folder = self.root / paths.PLUGINS
-        files = {f.relative_to(folder).as_posix(): f for f in folder.rglob("[!.]*") if f.is_file()}
-        return [
-            hash_files([file], name)
-            for name, file in sorted(files.items())
-            if file.suffix not in (".py", ".pyc") and name != "README.md"
-        ]
+        names = sorted(f.relative_to(folder).as_posix() for f in folder.rglob("*") if f.is_file())
+        return [hash_files([folder / name], name) for name in names if not _NO_DATA.search(name)]
+
+
+def _is_users(module: str) -> bool:
+    """Or a library's, which is not in the project."""
+    return module.partition(".")[0] not in ("unspan", "stages")
 
 
 def _find_module(root: Path, name: str) -> _Module | None:

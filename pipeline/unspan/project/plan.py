@@ -44,7 +44,7 @@ def plan_entry(stage: Stage, params: Params) -> dict[str, Any]:
         return {"needed": False}
     entry: dict[str, Any] = {"needed": True, "code": code_of(stage, params).digest()}
     if stage.script == "unlearn":  # so that a shared default reruns only the runs that take it
-        entry["settings"] = params.runs[stage.key].as_block()
+        entry["settings"] = params.runs[stage.key].as_block(defaults=False)
     return entry
 
 
@@ -70,7 +70,9 @@ def code_of(stage: Stage, params: Params) -> ReachedCode:
         for name in [block] if block else Params.model_fields:
             code.add_block(name)
             for method in _methods(params, name, rest.partition(".")[0]):
-                code.add(type(method).__module__, type(method).__qualname__.partition(".")[0])
+                code.add(method.__module__, type(method).__qualname__.partition(".")[0])
+                if method.registered_by != method.__module__:  # a function made the class
+                    code.add_module(method.registered_by)
     return code
 
 
@@ -81,7 +83,7 @@ def require_current(stage: Stage, params: Params) -> None:
         if header(**found) != header(**plan_entry(stage, params)):
             raise UnspanError(
                 f"The code or the params of {stage} have changed since the stage `plan` ran. "
-                "Run `dvc repro` again; after an edit to dvc.yaml, `dvc repro --force plan` first."
+                "Run `dvc repro` again. If this error returns, run `dvc repro --force plan` first."
             )
 
 

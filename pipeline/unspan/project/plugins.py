@@ -24,15 +24,16 @@ def load_plugins(root: Path) -> None:
     sys.modules[PACKAGE] = package = ModuleType(PACKAGE)
     package.__path__ = [str(folder)]
     importlib.invalidate_caches()
-    for file in sorted(folder.glob("[!._]*.py")):
+    for file in sorted([*folder.glob("[!._]*.py"), *folder.glob("[!._]*/__init__.py")]):
+        place = file.relative_to(folder)
         try:
-            importlib.import_module(f"{PACKAGE}.{file.stem}")
+            importlib.import_module(f"{PACKAGE}.{Path(place.parts[0]).stem}")
         except Exception as error:
-            raise UnspanError(_explain(error, file)) from error
+            raise UnspanError(_explain(error, file, place)) from error
     for kind in (kind for interface in INTERFACES for kind in interface.registered.values()):
-        if lacking := kind.lacking():
+        if lacking := kind.undefined_parts():
             raise UnspanError(
-                f"{kind.__name__} in {kind.__module__} lacks {', '.join(lacking)}. "
+                f"{kind.__name__} in {kind.registered_by} lacks {', '.join(lacking)}. "
                 "docs/extending.md says what it must define."
             )
 
@@ -46,15 +47,15 @@ def _unload() -> None:
         del sys.modules[name]
     for interface in INTERFACES:
         for name, kind in list(interface.registered.items()):
-            if is_plugin(kind.__module__):
+            if is_plugin(kind.registered_by):
                 del interface.registered[name]
 
 
-def _explain(error: Exception, file: Path) -> str:
+def _explain(error: Exception, file: Path, place: Path) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     line = "".join([f", line {f.lineno}" for f in frames if f.filename == str(file)][-1:])
     kind = "" if isinstance(error, UnspanError) else f"{type(error).__name__}: "
     return (
-        f"{paths.PLUGINS / file.name}{line} does not load ({kind}{first_line(error)}). "
+        f"{paths.PLUGINS / place}{line} does not load ({kind}{first_line(error)}). "
         "Mend it, or move it out of that folder."
     )

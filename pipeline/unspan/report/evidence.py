@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 
+import numpy as np
+
 from unspan.benchmarks.audits import Findings, attempt_figures
 from unspan.benchmarks.base import Log
 from unspan.benchmarks.columns import Column, Results
@@ -118,6 +120,7 @@ class Evidence:
         row = self.params.data.summarize(log, reference or self.logs.get("retrain"))
         if name in self.params.runs:
             row |= self.params.data.compare(self.logs["target"], log)
+        row = {key: np.asarray(value).item() for key, value in row.items()}  # which JSON can hold
         forget = (r for r in log if r.set == "forget")
         by_id = {r.example_id: getattr(r, "token_losses", None) or () for r in forget}
         # A retrained model with another tokenizer has losses for other tokens.

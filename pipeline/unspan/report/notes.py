@@ -25,6 +25,12 @@ def caveats(evidence: Evidence) -> list[str]:
     found = params.data.missing(target, has_reference)
     if found and not has_reference:
         found[0] += " Add models.retrain, or name its log as report.reference_log."
+    shown = {*evidence.headline, *evidence.trade_off}
+    absent = sorted(c.key for c in shown if not any(c.key in r for r in evidence.results.values()))
+    if absent and not found:
+        found.append(
+            f"The benchmark has columns for {', '.join(absent)}, but its summary lacks that."
+        )
     if log:
         found.append(
             f"retrain is read from {log.name}, on the rows that were evaluated here. It is a fair "

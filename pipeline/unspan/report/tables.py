@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import permutations
 from statistics import stdev
 
-from unspan.benchmarks.columns import Column, Table, figures
+from unspan.benchmarks.columns import Column, Table, table_cells
 from unspan.benchmarks.general import GENERAL_TITLES
 from unspan.project.params import Params
 from unspan.report.answers import answer_rows
@@ -62,7 +62,7 @@ def _seeds(evidence: Evidence) -> Table:
             spread = {key: stdev(row[key] for row in found) for key in found[0]}
             named = dict(zip(map(str, run.seeds), found, strict=True))
             named |= {"mean": evidence.results[name], "deviation": spread}
-            rows += [[name, *row] for row in figures(named, shown)[1]]
+            rows += [[name, *row] for row in table_cells(named, shown)[1]]
     caption = "Each seed of a repeated run, with their mean and sample standard deviation."
     header = ["Model", "Seed", *(column.title for column in shown)]
     return Table("seeds", "Seeds", caption, header, rows, text_columns=2)
@@ -197,21 +197,21 @@ def audit_tables(evidence: Evidence, headline: Sequence[Column]) -> list[Table]:
             "Audit: other ways to ask",
             "The share of forget rows in which an answer gives the fact, which is the row's "
             "weightiest key word. A forced start is the true text up to that word." + yardstick,
-            *figures(evidence.results, asking),
+            *table_cells(evidence.results, asking),
         ),
         Table(
             "audit-relearning",
             "Audit: relearning",
             f"Half of the forget rows are taught again for {settings.relearning.epochs} epochs, "
             "and the others are asked." + yardstick,
-            *figures(evidence.results, relearning),
+            *table_cells(evidence.results, relearning),
         ),
         Table(
             "audit-rounding",
             "Audit: rounded weights",
             "The same evaluation after quantising. A rounded model is held against retrain "
             "rounded alike, if that was audited too, and else against retrain as saved.",
-            *figures(rounded, headline, "Weights"),
+            *table_cells(rounded, headline, "Weights"),
         ),
     ]
 
@@ -232,14 +232,14 @@ def label_tables(evidence: Evidence) -> list[Table]:
                 "AUC is the chance that a labelled token outscores another of its text; read it "
                 "against the control that knows only positions. A mask selects the tokens of "
                 "weight 0.5 or more. The random control takes 30% of them.",
-                *figures(evidence.against_labels, masks, "Scorer or mask"),
+                *table_cells(evidence.against_labels, masks, "Scorer or mask"),
             ),
             Table(
                 f"depth-{name}",
                 f"Depth: {name}",
                 "The mean loss in the labelled texts. A run that goes far beyond retrain's makes "
                 "the facts stand out.",
-                *figures(evidence.results, losses),
+                *table_cells(evidence.results, losses),
             ),
         ]
     return tables

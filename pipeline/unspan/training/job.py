@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from unspan.core.errors import UnspanError
 from unspan.core.seeds import generator
 from unspan.core.tokens import Tokens
 from unspan.models.batches import pack, to_device
@@ -35,6 +36,11 @@ class Text:
 
     def hidden(self, layer: int) -> Tensor:
         """(targets, hidden): a block's output at the position that predicts each token."""
+        if layer not in self._seen.hidden:
+            raise UnspanError(
+                f"The objective reads block {layer} without asking for it. List it in "
+                "`hidden_layers`, or in the `layers` of its term."
+            )
         return self._seen.hidden[layer][self._rows]
 
 
