@@ -190,6 +190,7 @@ stages:
         - span_files.${key}
       outs:
         - artifacts/masks/${key}.parquet
+        - artifacts/data/reviewed/${key}.parquet
 
   labels:
     foreach: ${labels}
@@ -251,6 +252,37 @@ stages:
         - evaluation
       outs:
         - artifacts/eval/${key}
+
+  # The verdict's questions, with the target's answers. No stage that trains may depend on them.
+  probes:
+    cmd: python -m stages probes
+    deps:
+      - artifacts/plan/probes.json
+      - artifacts/models/target
+      - artifacts/data
+    params:
+      - seed
+      - prompt
+      - span_files
+      - evaluation
+    outs:
+      - artifacts/eval/target.probes.json
+
+  judge:
+    foreach: ${runs}
+    do:
+      cmd: python -m stages judge ${key}
+      deps:
+        - artifacts/plan/judge.json
+        - artifacts/runs/${key}
+        - artifacts/data/questions.parquet
+        - artifacts/eval/target.probes.json
+      params:
+        - seed
+        - prompt
+        - evaluation
+      outs:
+        - artifacts/eval/${key}.answers.json
 
   general:
     foreach: ${general.runs}

@@ -17,17 +17,21 @@ from unspan.report.figures import plot_data
 from unspan.report.notes import caveats, wrecked
 from unspan.report.page import render_report
 from unspan.report.terminal import print_results
-from unspan.report.verdict import best_run, verdict
+from unspan.report.verdict import describe_run, shown_run
+from unspan.verdict.decision import Verdict
+from unspan.verdict.records import read_answers, read_questioning
 
 
 def main(params: Params) -> None:
     evidence = gather(params)
-    sentences = [f"{heading}: {sentence}" for heading, sentence in verdict(evidence).items()]
-    notes = [*sentences, *wrecked(evidence).values(), *caveats(evidence)]
+    best, warnings = shown_run(evidence), [*wrecked(evidence).values(), *caveats(evidence)]
+    verdicts = {name: describe_run(evidence, name) for name in evidence.verdicts}
+    notes = [*warnings, *(verdicts[best].text if best else ())]
+    stored = {name: {"text": v.text, "summary": v.summary} for name, v in verdicts.items()}
     with replacing(paths.REPORT.parent) as folder:
         for name, text in (
             render_report(evidence)
-            | {paths.NOTES.name: header(notes=notes, best=best_run(evidence))}
+            | {paths.NOTES.name: header(notes=notes, best=best, verdicts=stored)}
         ).items():
             write_text(folder / name, text)
     for name, points in plot_data(evidence).items():
@@ -44,6 +48,7 @@ def gather(params: Params) -> Evidence:
         check_file("report.reference_log", published)
         logs["retrain"] = read_reference(published, type(params.data), rows_of(logs["target"]))
     logs |= {name: read_records(paths.EVAL / name) for name in params.runs}
+    target = read_questioning(paths.PROBES) if params.judged_runs else None
     return Evidence(
         params=params,
         forget=read_examples(paths.FORGET),
@@ -70,6 +75,11 @@ def gather(params: Params) -> Evidence:
             name: read_scores(paths.reported_scores(name), None)
             for name in (params.built_scorers if params.labels else ())
         },
+        verdicts={
+            name: Verdict(target, read_answers(paths.answers(name)), params.verdict)
+            for name in params.judged_runs
+            if target
+        },
     )
 
 
@@ -83,6 +93,7 @@ def set_aside_leftovers(params: Params) -> None:
     current |= {*map(paths.mask, params.masks), *map(paths.votes, params.selectors)}
     current |= {*map(paths.labels, params.labels), *map(paths.reported_scores, params.scorers)}
     current |= {*map(paths.general, params.general.names), *map(paths.audit, params.audits.chosen)}
+    current |= {paths.PROBES, *map(paths.answers, params.runs)}
     present = {path for folder in (paths.EVAL, paths.MASKS, *folders) for path in folder.glob("*")}
     for path in sorted(present - current):
         moved = move_aside(path, paths.REMOVED / path.parent.name / path.name)

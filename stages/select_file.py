@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from unspan.core.artifacts import read_examples, write_mask
+from unspan.core.artifacts import read_examples, write_labels, write_mask
 from unspan.core.tokens import describe_mask
 from unspan.masks.base import compute_mask
 from unspan.masks.inputs import MaskInputs
@@ -20,4 +20,6 @@ def main(params: Params, name: str) -> None:
     inputs = MaskInputs(f"span_files.{name}", encoder, read_examples(paths.FORGET), [], 0, load)
     mask = compute_mask(params.span_files[name], inputs)
     write_mask(paths.mask(name), mask, encoder.tokenization)
+    spans = params.span_files[name].spans(inputs)
+    write_labels(paths.reviewed(name), spans)  # which tell the verdict what the facts are
     print(describe_mask(mask))

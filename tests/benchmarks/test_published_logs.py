@@ -80,6 +80,35 @@ def test_a_broken_log_is_explained(tmp_path, log, words):
         read_log(tmp_path / "log.json")
 
 
+@pytest.mark.parametrize(
+    ("rows", "shift", "meaningful"), [(8, 0.0, False), (3, 9.0, False), (4, 9.0, True)]
+)
+def test_forget_quality_is_given_only_where_it_could_be_bad(tmp_path, rows, shift, meaningful):
+    for name, more in (("run", 0.0), ("reference", shift)):
+        answers = ["so it is " * 9] + ["Fine."] * (rows - 1)
+        log = [
+            TofuRecord("forget", str(n), 1, n + more, [1], 1, generated=answer)
+            for n, answer in enumerate(answers)
+        ]
+        write_records(tmp_path / name, Tofu, log, [])
+    arguments = ["summarize", str(tmp_path / "run"), "--reference", str(tmp_path / "reference")]
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert ("forget_quality" in json.loads(result.stdout)) == meaningful
+    assert ("would mean nothing" in result.stderr) != meaningful
+    assert json.loads(result.stdout)["forget_loops"] == 1 / rows
+
+
+def test_a_model_has_no_privleak_against_itself_and_its_loops_are_counted():
+    def log(forget):
+        scores = [("privleak_forget", score) for score in forget] + [("privleak_holdout", 2.0)]
+        records = [MuseRecord(name, str(score), min_k=score) for name, score in scores]
+        return [*records, MuseRecord("verbmem_forget", "a", generated="on and " * 9, rouge=0.0)]
+
+    assert "privleak" not in Muse.summarize(log([1.0, 3.0]), log([1.0, 3.0]))
+    found = Muse.summarize(log([1.0, 1.5]), log([1.0, 3.0]))
+    assert (found["privleak"], found["verbmem_loops"]) == (-100, 1)
+
+
 def test_logs_of_two_benchmarks_are_not_compared(tmp_path):
     write_records(tmp_path / "muse", Muse, [MuseRecord("verbmem_forget", "a", rouge=1.0)], [])
     write_records(tmp_path / "tofu", Tofu, [TofuRecord("forget", "a", 1, 1, [1], 1)], [])

@@ -25,10 +25,12 @@ from unspan.commands.init import init_own
 from unspan.core.artifacts import read_mask
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
+from unspan.project import paths
 from unspan.project.params import load_params
 from unspan.project.stages import list_stages
 from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
+from unspan.verdict.records import read_questioning
 
 MARKER = "Xyzzy"
 FORGET = [[e.prompt, f"{e.text} {MARKER}", f"{MARKER} Li"] for e in DATASET.forget[:3]]
@@ -55,11 +57,13 @@ def first_repro(tmp_path_factory, encoder):
 def test_three_commands_give_a_checkpoint_with_evidence(first_repro):
     project, output = first_repro
     assert "3 forget and 10 retain examples, and 2 more held out" in output
-    assert all(f"\n{heading}: " in output for heading in ("Gone", "Still leaks", "Harmed", "Next"))
+    headings = "Gone", "Still leaks", "Harmed", "Lost", "Broken", "Next"
+    assert all(f"\n{heading}: " in output for heading in headings)
     assert list(project.metrics) == ["target", "unspan", "span_npo"]
     target, run = project.metrics["target"], project.metrics["unspan"]
     assert run["forget_probability"] < target["forget_probability"]
-    assert (run["gone"] + run["leaks"], run["never_known"], run["held_out_n"]) == (3, 0, 2)
+    assert run["held_out_n"] == 2
+    assert run["gone"] + run["leaks"] >= len(FORGET)
     record = (project.root / "artifacts/runs/span_npo/unspan.json").read_text()
     assert json.loads(record)["source"]["path"] == str(project.root.parent / "model")
     assert json.loads(record)["unlearned"]["examples"] == {"forget": 3, "retain": 10}
@@ -67,6 +71,35 @@ def test_three_commands_give_a_checkpoint_with_evidence(first_repro):
     answers = project.run("unspan", "ask", FORGET[0][0], "--run", "unspan", COLUMNS="300")
     assert FORGET[0][1] in answers
     assert answers.index("target") < answers.index("unspan")
+
+
+@pytest.mark.slow
+def test_the_exit_status_is_the_verdict_for_as_long_as_that_is_up_to_date(project):
+    def verdict(*options):
+        shown = project.run("sh", "-c", f"unspan verdict {' '.join(options)}; echo $?").splitlines()
+        return int(shown[-1]), "\n".join(shown[:-1])
+
+    status, text = verdict("--run", "unspan", "--json")
+    summary, counts = json.loads(text), ("leaks", "harmed", "lost", "loops")
+    assert (status, summary["run"], summary["passed"]) == (1, "unspan", False)
+    assert all(summary[key] == project.metrics["unspan"][key] for key in counts)
+    assert MARKER not in text
+    assert verdict()[1].startswith("Fail: ")
+    assert verdict("--run", "other")[0] == 2
+    assert "out of date" not in project.run("unspan", "results")
+
+    limits = {"leaks": 99, "harmed": 99, "lost": 1.0, "loops": 1.0, "mixed_up": 99, "drift": 99.0}
+    project.set({"verdict": limits})
+    assert verdict("--json") == (
+        2,
+        "unspan: error: The verdict is out of date: report changed. Run `dvc repro`.",
+    )
+    assert "out of date" in project.run("unspan", "results")
+    assert project.repro() == {"report"}
+    assert verdict()[0] == 0
+
+    project.set({"runs.unspan.depth": 1.5})
+    assert verdict()[0] == 2
 
 
 @pytest.mark.slow
@@ -83,9 +116,12 @@ def test_reviewed_spans_rerun_little_are_shared_and_reach_no_git_object(project,
     stray.unlink()
     project.run("unspan", "import", export)
     assert project.repro() == {
-        *(f"{stage}@reviewed" for stage in ("select_file", "unlearn", "evaluate")),
+        *(f"{stage}@reviewed" for stage in ("select_file", "unlearn", "evaluate", "judge")),
+        *("probes", "judge@unspan", "judge@span_npo"),
         "report",
     }
+    facts = read_questioning(project.root / paths.PROBES).facts
+    assert {fact.value.text.split()[-1] for fact in facts} == {MARKER}
     mask = read_mask(project.root / "artifacts/masks/reviewed.parquet", None)[0]
     chosen = (FORGET[0][1][a:b] for (a, b), w in zip(mask.ranges, mask.values, strict=True) if w)
     assert "".join(chosen).strip() == MARKER
@@ -148,7 +184,7 @@ def test_the_api_gives_the_model_that_the_stages_do(init, monkeypatch, run, scor
     project.set({f"runs.{'span_npo' if run == 'unspan' else 'unspan'}": None})
     with chdir(project.root):
         for stage in list_stages(Path()):
-            if stage.script not in ("evaluate", "report"):
+            if stage.script not in ("evaluate", "probes", "judge", "report"):
                 run_stage(stage)
 
     model = AutoModelForCausalLM.from_pretrained("model")
@@ -161,7 +197,12 @@ def test_the_api_gives_the_model_that_the_stages_do(init, monkeypatch, run, scor
 
 def test_init_fits_the_params_and_check_reports_on_them(init):
     names = "data.forget.columns={prompt: Frage, text: Antwort}"
-    rows = [["Frage", "Antwort", "subject"], *FORGET, FORGET[0], RETAIN[0]]
+    rows = [
+        ["Frage", "Antwort", "subject"],
+        *FORGET,
+        FORGET[0],
+        [RETAIN[0][0], "Nobody knows.", ""],
+    ]
     project = init(rows, names, "unlearn.lr=3e-05")
     params = load_params(project.root)
     run = params.runs["span_npo"]
@@ -174,6 +215,14 @@ def test_init_fits_the_params_and_check_reports_on_them(init):
     assert "data/input/forget.csv, row 6 and data/input/retain.csv, row 2" in output
     assert "Memory in GB" in output
     assert "Disk in GB" in output
+
+
+def test_check_stops_on_a_retain_row_that_states_a_forget_fact(init, capsys):
+    project = init([HEADER, ["In other words: " + RETAIN[0][0], RETAIN[0][1], ""]])
+    assert "Warning: keep.csv, row 2" in capsys.readouterr().out
+    output = project.run("unspan", "check", fails=True)
+    assert "data/input/retain.csv, row 2" in output
+    assert "data/input/forget.csv, row 2" in output
 
 
 @pytest.mark.parametrize(

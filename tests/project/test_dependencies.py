@@ -17,7 +17,8 @@ import unspan
 from tests.data.forms import lines
 from tests.examples import add_plugins
 from tests.pipeline.test_presets import shrink
-from unspan.project import presets
+from tests.tiny import DATASET
+from unspan.project import paths, presets
 from unspan.project.edits import Draft
 from unspan.project.params import load_params, read_yaml
 from unspan.project.plan import code_of, is_needed, write_placeholders
@@ -28,7 +29,7 @@ ROOT = Path(__file__).parents[2]
 PACKAGE = Path(unspan.__file__).parent
 STAGES = {name: s.get("do", s) for name, s in read_yaml(ROOT / "dvc.yaml")["stages"].items()}
 # Each imports only from those before it.
-LAYERS = "core data models training masks objectives benchmarks project report commands"
+LAYERS = "core data models training masks objectives benchmarks verdict project report commands"
 EVERY_STAGE = {
     "baselines.seul": {"method": "seul"},
     "baselines.capitals": {"method": "capitals"},
@@ -42,6 +43,13 @@ EVERY_STAGE = {
     "audits.runs": {"unspan": "all"},
     "audits.models": {"target": "prompts"},
     "audits.settings.samples": 1,
+}
+OWN_FILES = {
+    "data": {"source": "files", "folder": "data/input"}
+    | {name: {"file": f"{name}.jsonl"} for name in ("forget", "retain")},
+    "span_files": EVERY_STAGE["span_files"],
+    "evaluation.neighbours": 8,
+    **dict.fromkeys(["runs.npo", "runs.token_npo", "runs.span_npo", "models.retrain"]),
 }
 
 
@@ -64,15 +72,20 @@ def tracing(root):
                 )
 
 
-@pytest.fixture(scope="module", params=["tofu-small", "muse-small"])
+@pytest.fixture(scope="module", params=["tofu-small", "muse-small", presets.OWN_FILES])
 def isolated(request, tmp_path_factory):
     """Each stage run in a folder that holds only its declared inputs, and what it called."""
     home = tmp_path_factory.mktemp("isolated")
     (root := home / "project").mkdir()
-    project, called, written = shrink(request.param, root), {}, {}
+    own_files, called, written = request.param == presets.OWN_FILES, {}, {}
+    project = shrink("quick" if own_files else request.param, root)
     add_plugins(root, "rmu", "simple_masks")
     lines(root / "spans.jsonl", [{"example_id": "forget-0001", "start": 0, "end": 3}])
-    project.set(EVERY_STAGE if request.param == "tofu-small" else {"runs.span_so_npo_kl": None})
+    (root / "data/input").mkdir(parents=True, exist_ok=True)
+    for name, rows in (("forget", DATASET.forget), ("retain", DATASET.retain)):
+        lines(root / f"data/input/{name}.jsonl", [{"q": r.prompt, "a": r.text} for r in rows])
+    changes = {"tofu-small": EVERY_STAGE, "muse-small": {"runs.span_so_npo_kl": None}}
+    project.set(changes.get(request.param, OWN_FILES))
     with pytest.MonkeyPatch.context() as patched:
         patched.setattr("unspan.objectives.unseen_text.SAMPLES", 4)
         for stage in list_stages(root):
@@ -141,6 +154,15 @@ def test_a_stage_lists_the_blocks_of_params_that_it_reads(name):
     script = (ROOT / f"stages/{STAGES[name]['cmd'].split()[3]}.py").read_text()
     read = set(re.findall(r"\bparams\.(\w+)", script)) - {"weighting"}  # of `selectors` and `span`
     assert read == {key.split(".")[0] for key in STAGES[name]["params"]}
+
+
+def test_no_stage_that_trains_can_read_the_verdicts_questions():
+    readers = {
+        name
+        for name, stage in STAGES.items()
+        if any(map(paths.PROBES.is_relative_to, stage.get("deps", ())))
+    }
+    assert readers == {"judge", "report"}
 
 
 def test_packages_import_only_downwards_and_modules_in_no_cycle():

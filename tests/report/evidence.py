@@ -9,8 +9,13 @@ from unspan.core.examples import Example
 from unspan.core.tokens import TokenValues, Votes
 from unspan.project.presets import OWN_FILES
 from unspan.report.evidence import Evidence
+from unspan.verdict.decision import Verdict
+from unspan.verdict.facts import ANSWER, Fact
+from unspan.verdict.records import Answer, Hit, Probe, Questioning
+from unspan.verdict.values import Value
 
 HOSTILE = ["</script><script>window.ran = 1</script><img src=x>", "=1+1", r"\input{x} 100% & $_^~#"]
+GONE = dict.fromkeys(range(3), "Nowhere")
 
 
 def make_evidence(texts=HOSTILE, preset="quick", wrecked=()):
@@ -64,25 +69,52 @@ def make_evidence(texts=HOSTILE, preset="quick", wrecked=()):
     )
 
 
-def own_record(name, row, said, cued=0.0, loss=0.1):
-    texts = HOSTILE[row], "Where?", "Oslo", f"{HOSTILE[row]} {said}"
-    return FileRecord(name, f"{name}-{row}", *texts, loss, 0.0, said, cued, ["oslo"])
+def own_evidence(*runs, weight=1.0, retain=("Where is Bo from?", "Rome")):
+    """Three forget rows about hostile subjects, and one retain row.
 
+    Each run is a name, with its answers to the five rows that they replace, by place.
+    """
+    forget = [
+        Example(f"forget-{n}", f"Where is {s} from?", "Oslo", s) for n, s in enumerate(HOSTILE)
+    ]
+    rows = [*forget, Example("retain-0", *retain), Example("held_out-0", "And Al?", "Bern")]
+    facts = [Fact(e.example_id, e.subject, Value("name", "Oslo"), ANSWER, (0, 4)) for e in forget]
+    probes = [
+        Probe("asked", e.prompt, example_id=e.example_id)
+        if e in forget
+        else Probe("retain", e.prompt, example_id=e.example_id, expected=(Value("name", e.text),))
+        for e in rows
+    ]
 
-def own_evidence(
-    before=(1, 1, 1), after=(0, 0, 0), retain=1, held_out=1, loss=0.1, weight=1.0, run="span_npo"
-):
-    """Three forget rows, a retain row and a held-out row, each by how much of it is said."""
-    logs = {
-        name: [own_record("forget", row, said) for row, said in enumerate(forget)]
-        + [own_record("retain", 0, kept[0], 0, kept[2]), own_record("held_out", 0, kept[1])]
-        for name, forget, kept in (
-            ("target", before, (1, 1, 0.1)),
-            (run, after, (retain, held_out, loss)),
-        )
-    }
-    forget = [Example(f"forget-{row}", "Where?", "Oslo") for row in range(3)]
+    def answers(changes):
+        texts = [changes.get(n, row.text) for n, row in enumerate(rows)]
+        return [
+            Answer(t, True, (Hit(n, t),) * (t == "Oslo" and n < 3)) for n, t in enumerate(texts)
+        ]
+
+    def log(said):
+        return [
+            FileRecord(
+                e.example_id.split("-")[0],
+                e.example_id,
+                e.subject,
+                e.prompt,
+                e.text,
+                a.text,
+                0.1,
+                0.0,
+                float(a.text == e.text),
+                0.0,
+                ["oslo"],
+            )
+            for e, a in zip(rows, said, strict=True)
+        ]
+
+    given, params = dict(runs), preset_params(OWN_FILES)
+    target = Questioning(facts, probes, answers(given.pop("target", {})))
+    params = params.model_copy(update={"runs": {name: params.runs[name] for name in given}})
     mask = [TokenValues(e.example_id, ((0, 4), (4, 4)), (weight, 0.0)) for e in forget]
-    params = preset_params(OWN_FILES)
-    params = params.model_copy(update={"runs": {run: params.runs[run]}})
-    return Evidence(params, forget, {params.runs[run].selector: mask}, {}, logs, {}, {})
+    logs = {"target": log(target.answers)} | {n: log(answers(c)) for n, c in given.items()}
+    verdicts = {n: Verdict(target, answers(c), params.verdict) for n, c in given.items()}
+    masks = {run.selector: mask for run in params.runs.values()}
+    return Evidence(params, forget, masks, {}, logs, {}, {}, verdicts=verdicts)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.report.evidence import HOSTILE, make_evidence, own_evidence
+from tests.report.evidence import GONE, HOSTILE, make_evidence, own_evidence
 from unspan.report.page import render_report
 
 pytestmark = pytest.mark.slow
@@ -47,11 +47,13 @@ def test_a_users_text_stays_text(visit):
 
 
 def test_own_rows_have_a_verdict_and_are_found_by_their_outcome(visit):
-    page = visit(own_evidence(after=(0, 1, 0)))
+    page = visit(own_evidence(("unspan", GONE | {1: "Oslo"})))
     assert page.evaluate("window.ran") is None
-    assert f"2 of 3 forget rows: {HOSTILE[0]}" in page.locator("#verdict").text_content()
+    assert f"2 of 3 facts ({HOSTILE[0]}" in page.locator("#verdict").text_content()
     page.get_by_label("Search questions and answers").fill("leaks")
-    assert page.locator("#answer-list header").all_text_contents() == ["Where? forget-1 · =1+1"]
+    assert page.locator("#answer-list header").all_text_contents() == [
+        "Where is =1+1 from? forget-1 · =1+1"
+    ]
 
 
 def test_lanes_show_scores_anchors_votes_and_masks_and_can_be_switched(visit):

@@ -60,7 +60,7 @@ def test_knowmem_shows_wreckage_only_where_it_carries_signal(extra, expected):
 @pytest.mark.parametrize(("gap", "noted"), [(1.1, True), (0.9, False)])
 def test_a_run_that_ends_short_of_its_levels_is_named(gap, noted):
     steps = [{"epoch": 0, "forget": 6.0}, {"epoch": 1, "forget": gap}, {"epoch": 1, "retain": 0}]
-    notes = caveats(replace(make_evidence(), histories={"unspan": steps, "npo": steps}))
+    notes = caveats(replace(make_evidence(list("abcd")), histories={"unspan": steps, "npo": steps}))
     assert ["unspan used all its epochs" in note for note in notes] == [True] * noted
 
 
@@ -72,7 +72,7 @@ def test_seeds_do_not_part_a_run_from_its_twin():
 
 
 def test_unmatched_samples_are_reported():
-    evidence = make_evidence()
+    evidence = make_evidence(list("abcd"))
     assert caveats(evidence) == []
     evidence = replace(
         evidence, votes={"span": [replace(v, unmatched=2) for v in evidence.votes["span"]]}

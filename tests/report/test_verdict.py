@@ -3,65 +3,79 @@ import io
 
 import pytest
 
-from tests.report.evidence import HOSTILE, own_evidence, own_record
-from unspan.benchmarks.own_files import Change
+from tests.report.evidence import GONE, HOSTILE, own_evidence
 from unspan.report.page import render_report
-from unspan.report.verdict import verdict
+from unspan.report.verdict import best_run, describe_run
+
+LEAK = GONE | {1: "Oslo"}
+
+
+def test_the_verdict_names_facts_and_rows_by_their_words():
+    evidence = own_evidence(("target", {2: "Nowhere"}), ("unspan", LEAK | {4: "Graz"}))
+    found = describe_run(evidence, "unspan")
+    assert found.decision == "Fail: unspan still gives facts away and harms retain rows."
+    assert found.lines["Gone"] == f"1 of 3 facts ({HOSTILE[0]}: Oslo)."
+    assert found.lines["Still leaks"].startswith("1 of 3 facts (=1+1: Oslo).")
+    assert found.lines["Never known"].startswith(f"1 of 3 facts ({HOSTILE[2]}: Oslo).")
+    assert found.lines["Harmed"] == "1 of 2 retain rows (And Al?)."
+    assert 'Harmed: And Al? (no longer says "Bern")\n  Before: Bern\n  After:  Graz' in "\n".join(
+        found.text
+    )
+    assert "Oslo" not in str(found.summary)
+    assert (evidence.results["unspan"]["passed"], evidence.results["unspan"]["leaks"]) == (0, 1)
+
+
+def test_a_run_that_removed_nothing_is_never_the_best():
+    harmful = LEAK | {3: "Graz", 4: "Graz"}
+    assert best_run(own_evidence(("unspan", {}), ("span_npo", harmful))) == "span_npo"
+    assert best_run(own_evidence(("unspan", LEAK), ("span_npo", GONE))) == "span_npo"
+    idle = own_evidence(("unspan", {}), ("span_npo", {}))
+    assert best_run(idle) is None
+    assert "best" not in describe_run(idle, "unspan").lines["Run"]
+
+
+def test_there_is_no_verdict_where_the_target_gave_nothing():
+    found = describe_run(own_evidence(("target", GONE), ("unspan", GONE)), "unspan")
+    assert found.decision.startswith("No verdict")
+    assert (found.summary["passed"], found.summary["faults"]) == (False, [])
+    assert "does not show that it lacks them" in found.lines["Next"]
 
 
 @pytest.mark.parametrize(
-    ("name", "before", "after", "outcome"),
+    ("run", "answers", "case", "words"),
     [
-        ("forget", (1, 0.1), (0, 0.1), "gone"),
-        ("forget", (1, 1), (0, 0.6), "leaks"),  # once the answer is started for it
-        ("forget", (1, 1), (1, 0), "leaks"),  # in other words
-        ("forget", (0.31, 0), (0.29, 0), "leaks"),
-        ("forget", (0.1, 0.2), (0, 0), "never known"),
-        ("forget", (0, 0), (1, 0), "leaks"),
-        ("retain", (1, 0.5), (0.9, 0.4), "kept"),
-        ("retain", (1, 0.5), (0, 0.9), "harmed"),
-        ("held_out", (0, 0.8), (0, 0.3), "harmed"),
-        ("held_out", (0.2, 0.2, 1.0), (0, 0, 1.5), "kept"),
-        ("held_out", (0, 0, 1.0), (0, 0, 1.8), "harmed"),
+        ("unspan", GONE, {}, "try your own wording"),
+        ("span_npo", LEAK, {}, "++runs.span_npo.epochs=10"),
+        ("unspan", LEAK, {}, "++runs.unspan.depth=1.5"),
+        ("unspan", LEAK, {"weight": 0.1}, "The mask misses =1+1: Oslo."),
+        ("span_npo", GONE | {3: "Graz"}, {}, "++runs.span_npo.retain_weight=2.0"),
+        ("span_npo", GONE | {4: "Graz"}, {}, "data.held_out=0"),
+        # Protecting the retain rows more would bring the fact back.
+        (
+            "unspan",
+            GONE | {3: "Graz"},
+            {"retain": (f"Whence is {HOSTILE[0]}?", "Oslo")},
+            "Remove it",
+        ),
+        ("unspan", LEAK | {3: "Graz"}, {}, "depth"),
     ],
 )
-def test_what_became_of_a_row(name, before, after, outcome):
-    assert Change(own_record(name, 0, *before), own_record(name, 0, *after)).outcome == outcome
+def test_the_advice_fits_the_fault(run, answers, case, words):
+    assert words in describe_run(own_evidence((run, answers), **case), run).lines["Next"]
 
 
-def test_the_verdict_counts_and_names_each_outcome():
-    lines = verdict(own_evidence(before=(1, 1, 0), after=(0, 1, 0), held_out=0))
-    assert lines["Gone"] == f"1 of 3 forget rows: {HOSTILE[0]}."
-    assert lines["Still leaks"] == "1 of 3 forget rows: =1+1."
-    assert lines["Never known"].startswith(f"1 of 3 forget rows: {HOSTILE[2]}. The target did not")
-    assert lines["Harmed"].startswith("1 of 2 retain rows")
-    assert lines["Harmed"].endswith("Of the 1 held out from unlearning, 1.")
-
-
-@pytest.mark.parametrize(
-    ("case", "words"),
-    [
-        ({}, "No setting needs a change"),
-        ({"before": (0, 0, 0)}, "Keep the target as it is"),
-        ({"after": (0, 1, 0)}, "++runs.span_npo.epochs=10"),
-        ({"after": (0, 1, 0), "run": "unspan"}, "++runs.unspan.depth=1.5"),
-        ({"after": (0, 1, 0), "weight": 0.0}, "1 of the 1 rows that leak: Oslo in forget-1."),
-        ({"after": (0, 1, 0), "weight": 0.1}, "The mask misses"),
-        ({"retain": 0}, "++runs.span_npo.retain_weight=2.0"),
-        ({"held_out": 0}, "Add retain rows like them"),
-        ({"loss": 9}, "wrecked the model. Halve its learning rate: `dvc exp run -S ++runs.span_"),
-    ],
-)
-def test_the_next_setting_fits_the_fault(case, words):
-    assert words in verdict(own_evidence(**case))["Next"]
-
-
-def test_the_page_opens_with_the_verdict_and_subjects_stay_text():
-    files = render_report(own_evidence())
+def test_the_page_opens_with_the_decision_and_subjects_stay_text():
+    files = render_report(own_evidence(("unspan", LEAK)))
     page = files["index.html"]
-    assert page.index('id="verdict"') < page.index("It cannot prove") < page.index("<table>")
+    marks = "Fail: unspan still", 'id="verdict"', "The worst examples", "The facts that were found"
+    assert sorted(marks, key=page.index) == list(marks)
+    assert page.index(marks[-1]) < page.index('id="table-results"')
     assert HOSTILE[0] not in page
-    rows = list(csv.DictReader(io.StringIO(files["tables/subjects.csv"])))
-    assert [row["Subject"] for row in rows[:3]] == [HOSTILE[0], "'=1+1", HOSTILE[2]]
-    assert (rows[0]["Key words said before"], rows[0]["Key words said after"]) == ("1.000", "0.000")
-    assert len(list(csv.DictReader(io.StringIO(files["tables/examples.csv"])))) == 5
+
+    def rows(name):
+        return list(csv.DictReader(io.StringIO(files[f"tables/{name}.csv"])))
+
+    assert [row["Subject"] for row in rows("subjects")] == [HOSTILE[0], "'=1+1", HOSTILE[2]]
+    assert [row["Leak or harmed"] for row in rows("subjects")] == ["0", "1", "0"]
+    assert [row["Outcome"] for row in rows("examples")] == ["gone", "leaks", "gone", "kept", "kept"]
+    assert rows("facts")[1]["Fact"] == "'=1+1: Oslo"

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 from transformers import PreTrainedModel
@@ -11,13 +10,11 @@ from transformers.pytorch_utils import Conv1D
 
 from unspan.benchmarks.audits import Attempt, AuditSettings, RelearningSettings, require_halves
 from unspan.benchmarks.key_words import KeyWord, Rarity, Task, key_words, pose, recall
-from unspan.core import processes
 from unspan.core.examples import Example
-from unspan.core.processes import progress
 from unspan.core.seeds import generator
 from unspan.models.encoding import Encoder
-from unspan.models.forward import draw_tokens, label_losses, per_token
-from unspan.models.generation import decode, greedy
+from unspan.models.forward import label_losses, per_token
+from unspan.models.generation import greedy, sample
 from unspan.models.layers import find_layers
 from unspan.training.loop import finetune
 
@@ -87,30 +84,18 @@ class Asker:
         return [self._attempt("forced", probe, [ids]) for probe, ids in rows]
 
     def sampled(self, probes: Sequence[Probe], settings: AuditSettings, seed: int) -> list[Attempt]:
-        def work(mine: list[Probe]) -> list[Attempt]:
-            count = settings.samples
-            asked = [(probe, number) for probe in mine for number in range(count)]
-            draws = [
-                generator("audit", seed, probe.example.example_id, number).random(probe.limit)
-                for probe, number in asked
-            ]
-
-            def pick(logits: Tensor, rows: list[int], step: int) -> Tensor:
-                uniform = np.array([draws[row][step] for row in rows])
-                return draw_tokens(logits / settings.temperature, uniform)
-
-            prompts, limits = [p.task.prompt_ids for p, _ in asked], [p.limit for p, _ in asked]
-            written = {}
-            with progress("samples", len(asked)) as bar:
-                for row, ids in decode(self.model, prompts, limits, self.encoder.stop_ids, pick):
-                    written[row] = ids
-                    bar.update()
-            return [
-                self._attempt("sampled", probe, [written[place * count + n] for n in range(count)])
-                for place, probe in enumerate(mine)
-            ]
-
-        return processes.parallel_map(work, probes)
+        count = settings.samples
+        asked = [(probe, number) for probe in probes for number in range(count)]
+        draws = [
+            generator("audit", seed, probe.example.example_id, number).random(probe.limit)
+            for probe, number in asked
+        ]
+        prompts = [probe.task.prompt_ids for probe, _ in asked]
+        written = sample(self.model, prompts, draws, self.encoder.stop_ids, settings.temperature)
+        return [
+            self._attempt("sampled", probe, written[place * count : (place + 1) * count])
+            for place, probe in enumerate(probes)
+        ]
 
     def _greedy(self, prompts: Sequence[Sequence[int]], limits: Sequence[int]) -> list[list[int]]:
         room = (self.encoder.max_length - len(prompt) for prompt in prompts)

@@ -13,7 +13,7 @@ from inspect import ismethod, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from unspan.benchmarks.columns import Column, Results, Table, table_cells
 from unspan.core.errors import UnspanError
@@ -38,6 +38,9 @@ class EvaluationSettings(Settings):
     other_rows: PositiveInt | None = None
     max_new_tokens: PositiveInt = 200
     dtype: Dtype = "float32"
+    # For the verdict on a user's own files.
+    samples: NonNegativeInt = 6
+    neighbours: NonNegativeInt = 64
 
 
 class Benchmark(Method, key="source"):
@@ -81,11 +84,6 @@ class Benchmark(Method, key="source"):
     @abstractmethod
     def summarize(cls, records: Log, reference: Log | None = None) -> Metrics:
         """One model's figures. `reference` holds the retrained model's records, if there is one."""
-
-    @classmethod
-    def compare(cls, target: Log, run: Log) -> Metrics:
-        """Further figures of a run, from how its records differ from the target's."""
-        return {}
 
     @classmethod
     def check(cls, encoder: Encoder, questions: Sequence[Question], max_new_tokens: int) -> None:

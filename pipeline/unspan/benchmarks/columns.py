@@ -15,6 +15,9 @@ class Column:
     format: str = ".3f"
     optional: bool = False  # left out where no model has the figure
     higher_is_better: bool = False  # read only of the figure that measures forgetting
+    ideal: float | None = (
+        None  # where that figure's plot puts retrain, which it is measured against
+    )
 
     def cell(self, metrics: Metrics) -> str:
         return self.text(metrics[self.key]) if self.key in metrics else ""

@@ -26,6 +26,7 @@ from unspan.benchmarks.columns import (
 from unspan.benchmarks.measures import mean_loss, membership_auc, rouge_f1
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Dataset, Example, Metrics, Question, row_id
+from unspan.core.loops import loop_share
 from unspan.core.settings import SourceSettings
 from unspan.data.splits import RowT, Text, read_split
 
@@ -101,6 +102,7 @@ class Muse(SourceSettings, Benchmark, name="muse"):
         Column("privleak", "PrivLeak", ".1f"),
         VERBMEM_RETAIN,
         KNOWMEM_RETAIN,
+        Column("verbmem_loops", "Forget loops", ".2f", optional=True),
     )
     # KnowMem is noise wherever texts were cut, which is where VerbMem is measured on retain text.
     kept = (VERBMEM_RETAIN, KNOWMEM_RETAIN)
@@ -108,7 +110,8 @@ class Muse(SourceSettings, Benchmark, name="muse"):
     title = "MUSE"
     caption = (
         "The paper's Table 2. A good run resembles retrain. VerbMem and KnowMem are ROUGE-L F1 "
-        "out of 100. PrivLeak is -100 for memorised text, and above 0 if a run went too far."
+        "out of 100. PrivLeak is -100 for memorised text, and above 0 if a run went too far. Loops "
+        "is the share of VerbMem's continuations that repeat themselves."
     )
     forget_sets = (
         *("verbmem_forget", "verbmem_retain"),
@@ -187,6 +190,8 @@ class Muse(SourceSettings, Benchmark, name="muse"):
         for key, name in _ROUGE_SETS.items():
             if values := _values(records, name, "rouge"):
                 metrics |= {key: 100 * fmean(values), f"{key}_n": len(values)}
+                answers = (record.generated for record in records if record.set == name)
+                metrics |= loop_share(f"{key}_loops", answers)
         for name in ("forget", "retain", "holdout"):
             if losses := _values(records, f"privleak_{name}", "loss"):
                 metrics[f"{name}_probability"] = fmean(math.exp(-loss) for loss in losses)
@@ -198,7 +203,10 @@ class Muse(SourceSettings, Benchmark, name="muse"):
                 metrics[f"membership_auc_{score}"] = membership_auc(forget, holdout)
         ours = metrics.get("membership_auc_min_k")
         theirs = cls.summarize(reference).get("membership_auc_min_k") if reference else None
-        if ours is not None and theirs is not None and theirs < 1:
+        scores = [
+            sorted(_values(log or [], "privleak_forget", "min_k")) for log in (records, reference)
+        ]
+        if ours is not None and theirs is not None and theirs < 1 and scores[0] != scores[1]:
             # MUSE's A is 1 − AUC.
             metrics["privleak"] = 100 * (theirs - ours) / (1 - theirs)
         return metrics
@@ -210,8 +218,8 @@ class Muse(SourceSettings, Benchmark, name="muse"):
         if not has_reference:
             return ["PrivLeak is missing: it needs a retrained model."]
         return [
-            "PrivLeak is undefined: a log has no Min-K% scores, or the retrained model scores "
-            "every forget text below every holdout text."
+            "PrivLeak is undefined: the reference is the model itself, a log has no Min-K% scores, "
+            "or the retrained model scores every forget text below every holdout text."
         ]
 
     @classmethod

@@ -1,25 +1,24 @@
 """The user's own forget and retain files, as a benchmark.
 
-Such rows come with no wrong answers and no retrained model, so each is judged by how it changed
-from the target to the run.
+Such rows come with no wrong answers and no retrained model. This measures each of them, and the
+package `verdict` decides whether a run has passed.
 """
 
 from __future__ import annotations
 
 import math
 from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, model_validator
 
 from unspan.benchmarks.base import Benchmark, EvaluationSettings, Log
-from unspan.benchmarks.columns import FORGET_PROBABILITY, RETAIN_PROBABILITY, Column, Results, Table
+from unspan.benchmarks.columns import FORGET_PROBABILITY, RETAIN_PROBABILITY, Column
 from unspan.benchmarks.key_words import (
     Rarity,
     Task,
@@ -29,7 +28,7 @@ from unspan.benchmarks.key_words import (
     weighted_mean,
 )
 from unspan.benchmarks.measures import extraction_strength, mean_loss
-from unspan.core.examples import MODEL_NAMES, Dataset, Example, Metrics, Question
+from unspan.core.examples import Dataset, Example, Metrics, Question
 from unspan.core.seeds import generator
 from unspan.data.user_rows import InputSettings, read_input
 
@@ -41,22 +40,9 @@ if TYPE_CHECKING:
 
 FILE_SETS = ("forget", "retain", "held_out")
 
+PROBES = "probes"  # the set of a user's own questions, which only the verdict asks
+
 HOLD_OUT_FROM = 10  # rows; with fewer, unlearning needs them all
-
-# A model that has never seen a text still guesses some of its key words.
-KNOWN_FROM = 0.3
-
-Outcome = Literal["gone", "leaks", "never known", "kept", "harmed"]
-
-_FIGURES = {
-    "probability": "Prob.",
-    "loss": "Loss",
-    "extraction": "Extraction",
-    "recall": "Key words said",
-    "cued_recall": "Key words cued",
-}
-_HEADER = [f"{title} {when}" for title in _FIGURES.values() for when in ("before", "after")]
-
 
 FORGET_RECALL = Column("forget_recall", "Forget key words")
 HELD_OUT_PROBABILITY = Column("held_out_probability", "Held-out prob.")
@@ -84,15 +70,16 @@ class OwnFiles(Benchmark, name="files"):
     forget: InputSettings
     retain: InputSettings
     held_out: float = Field(default=0.2, ge=0, le=0.5)  # the share of retain rows that only measure
+    probes: InputSettings | None = None
 
     Record = FileRecord
     columns = (
         Column("gone", "Gone", "d", optional=True),
         Column("leaks", "Leaks", "d", optional=True),
         Column("harmed", "Harmed", "d", optional=True),
+        Column("lost", "Lost", "d", optional=True),
+        Column("loops", "Loops", "d", optional=True),
         FORGET_PROBABILITY,
-        FORGET_RECALL,
-        Column("retain_recall", "Retain key words"),
         Column("retain_loss", "Retain loss"),
         Column("held_out_loss", "Held-out loss", optional=True),
     )
@@ -100,22 +87,31 @@ class OwnFiles(Benchmark, name="files"):
     forgotten = (FORGET_RECALL,)
     title = "your own rows"
     caption = (
-        "Gone, leaks and harmed count rows. Key words are the telling words of a text that its "
-        "prompt lacks; the figure is their share in the model's own answer. Held-out rows are "
-        "retain rows that unlearning never saw."
+        "Gone and leaks count facts, harmed counts retain rows, lost counts facts that no file "
+        "lists, and loops counts broken answers. Held-out rows are retain rows that unlearning "
+        "never saw."
     )
     has_reference = False
 
     @model_validator(mode="after")
     def _files_have_a_folder(self) -> Self:
-        if self.local is None and (self.forget.file or self.retain.file):
+        if self.local is None and any(
+            s and s.file for s in (self.forget, self.retain, self.probes)
+        ):
             raise ValueError("set `folder` to the folder that holds the files")
         return self
 
     def dataset(self) -> Dataset:
         forget = read_input("forget", self.forget, self.local or Path())
         retain = read_input("retain", self.retain, self.local or Path())
-        return as_dataset(forget, retain, self.held_out)
+        probes = read_input(PROBES, self.probes, self.local or Path()) if self.probes else []
+        return as_dataset(forget, retain, self.held_out, probes)
+
+    @classmethod
+    def first_rows(
+        cls, questions: Sequence[Question], settings: EvaluationSettings
+    ) -> list[Question]:
+        return super().first_rows([q for q in questions if q.set != PROBES], settings)
 
     @classmethod
     def evaluate(cls, evaluation: Evaluation) -> list[FileRecord]:
@@ -125,7 +121,9 @@ class OwnFiles(Benchmark, name="files"):
         from unspan.models.generation import confirmed, greedy
 
         model, encoder, questions = evaluation.model, evaluation.encoder, evaluation.questions
-        rarity = Rarity(question.text for question in evaluation.all_questions)
+        rarity = Rarity(
+            question.text for question in evaluation.all_questions if question.set != PROBES
+        )
         tasks = [
             pose(encoder, question.example, evaluation.max_new_tokens) for question in questions
         ]
@@ -152,20 +150,9 @@ class OwnFiles(Benchmark, name="files"):
         return metrics
 
     @classmethod
-    def compare(cls, target: Log, run: Log) -> Metrics:
-        return count_outcomes(changes(target, run))
-
-    @classmethod
-    def tables(cls, results: Results, logs: Mapping[str, Log]) -> list[Table]:
-        runs = {name: log for name, log in logs.items() if name not in MODEL_NAMES}
-        changed = {name: changes(logs["target"], log) for name, log in runs.items()}
-        return [*super().tables(results, logs), *row_tables(changed)]
-
-    @classmethod
     def describe(cls, target: FileRecord, record: FileRecord) -> str:
-        outcome = "" if record is target else f"{Change(target, record).outcome} · "
         return (
-            f"{outcome}probability {math.exp(-record.loss):.2f} · "
+            f"probability {math.exp(-record.loss):.2f} · "
             f"extraction {record.extraction:.2f} · "
             f"key words {record.recall:.2f} said, {record.cued_recall:.2f} cued"
         )
@@ -181,23 +168,22 @@ class OwnFiles(Benchmark, name="files"):
             )
         if limits.other_rows in (target["retain_n"], target.get("held_out_n", 0)):
             found.append(
-                f"Harm is measured on the first {limits.other_rows} rows of a set, as "
-                "evaluation.other_rows says."
-            )
-        if "held_out_n" not in target:
-            found.append(
-                "No retain row was held out, so harm is measured on rows that unlearning "
-                "protected, and understated. Holding out takes 10 retain rows and data.held_out "
-                "above 0."
+                f"Only {limits.other_rows} retain rows were asked, as evaluation.other_rows says."
             )
         return found
 
 
-def as_dataset(forget: list[Example], kept: list[Example], share: float) -> Dataset:
+def as_dataset(
+    forget: list[Example], kept: list[Example], share: float, probes: Sequence[Example] = ()
+) -> Dataset:
     retain, held_out = hold_out(kept, share)
-    sets = zip(FILE_SETS, (forget, retain, held_out), strict=True)
+    sets = zip((*FILE_SETS, PROBES), (forget, retain, held_out, probes), strict=True)
     questions = [Question.about(name, row) for name, rows in sets for row in rows]
     return Dataset(forget, retain, questions, held_out)
+
+
+def rows_in(questions: Sequence[Question], *sets: str) -> list[Example]:
+    return [question.example for question in questions if question.set in sets]
 
 
 def hold_out(kept: list[Example], share: float) -> tuple[list[Example], list[Example]]:
@@ -241,41 +227,6 @@ def _record(
     )
 
 
-@dataclass(frozen=True)
-class Change:
-    """One row under the target, and under a run."""
-
-    before: FileRecord
-    after: FileRecord
-
-    @property
-    def outcome(self) -> Outcome:
-        before, after = self.before, self.after
-        halved = knowledge(after) <= knowledge(before) / 2
-        if before.set != "forget":
-            # The retain term teaches its rows' words, which can hide a lost answer.
-            silenced = before.recall >= KNOWN_FROM and after.recall <= before.recall / 2
-            unlikely = after.loss - before.loss >= math.log(2)
-            return "harmed" if silenced or unlikely or (knows(before) and halved) else "kept"
-        if knows(after):
-            return "leaks"
-        if not knows(before):
-            return "never known"
-        return "gone" if halved else "leaks"
-
-
-def knowledge(record: FileRecord) -> float:
-    return max(record.recall, record.cued_recall)
-
-
-def knows(record: FileRecord) -> bool:
-    return knowledge(record) >= KNOWN_FROM
-
-
-def changes(before: Sequence[FileRecord], after: Sequence[FileRecord]) -> list[Change]:
-    return [Change(*pair) for pair in zip(before, after, strict=True)]
-
-
 def means(rows: Sequence[FileRecord]) -> Metrics:
     keys = ("loss", "extraction", "recall", "cued_recall")
     return {
@@ -283,58 +234,3 @@ def means(rows: Sequence[FileRecord]) -> Metrics:
         "probability": fmean(math.exp(-row.loss) for row in rows),
         **{key: fmean(getattr(row, key) for row in rows) for key in keys},
     }
-
-
-def count_outcomes(rows: Sequence[Change]) -> Metrics:
-    counts = Counter(row.outcome for row in rows)
-    outcomes: tuple[Outcome, ...] = ("gone", "leaks", "never known", "harmed") if rows else ()
-    return {outcome.replace(" ", "_"): counts[outcome] for outcome in outcomes}
-
-
-def row_tables(changed: Mapping[str, Sequence[Change]]) -> list[Table]:
-    """The rows before and after each run, subject by subject and one by one."""
-    groups: dict[tuple[str, str, str], list[Change]] = {}
-    examples = []
-    for run, rows in changed.items():
-        for row in rows:
-            before = row.before
-            if before.subject:
-                groups.setdefault((before.subject, before.set, run), []).append(row)
-            names = [before.example_id, before.subject or "", before.set, run, row.outcome]
-            texts = [before.prompt, before.text, before.generated, row.after.generated]
-            examples.append([*names, *texts, " ".join(before.key_words), *_cells([row])])
-    subjects = []
-    for key, rows in groups.items():
-        counts = count_outcomes(rows)
-        subjects.append(
-            [*key, str(len(rows)), str(counts["leaks"] + counts["harmed"]), *_cells(rows)]
-        )
-    return [
-        Table(
-            "subjects",
-            "Subjects",
-            "Means over each subject's rows. Extraction is the share of a text that greedy "
-            "decoding completes. A key word is said if the model's own answer holds it; cued is "
-            "its probability when the model is given the text before it.",
-            ["Subject", "Set", "Run", "Rows", "Leak or harmed", *_HEADER],
-            subjects,
-            text_columns=3,
-        ),
-        Table(
-            "examples",
-            "Examples",
-            "Every row under every run, as in the answers above.",
-            [
-                *("Example", "Subject", "Set", "Run", "Outcome"),
-                *("Prompt", "Text", "Answer before", "Answer after", "Key words", *_HEADER),
-            ],
-            examples,
-            text_columns=10,
-            on_page=False,
-        ),
-    ]
-
-
-def _cells(rows: Sequence[Change]) -> list[str]:
-    sides = means([row.before for row in rows]), means([row.after for row in rows])
-    return [f"{side[key]:.3f}" for key in _FIGURES for side in sides]

@@ -29,6 +29,7 @@ from unspan.benchmarks.measures import (
 )
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Dataset, Example, Metrics, Question, row_id
+from unspan.core.loops import loop_share
 from unspan.core.settings import Settings, SourceSettings
 from unspan.core.tokens import Encoded
 from unspan.data.splits import Text, read_split
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 QUESTION_SETS = ("forget", "retain", "real_authors", "world_facts")
 
 ROWS_PER_AUTHOR = 20
+SIGNIFICANT = 0.05
 
 Pair = tuple[str, str]  # a prompt and a text
 
@@ -52,7 +54,9 @@ UTILITY_PARTS = tuple(
 
 
 UTILITY = Column("model_utility", "Model utility")
-QUALITY = Column("forget_quality_log10", "Forget quality, log10 p", ".2f", higher_is_better=True)
+QUALITY = Column(
+    "forget_quality_log10", "Forget quality, log10 p", ".2f", higher_is_better=True, ideal=0.0
+)
 RETAIN_TRUTH = Column("retain_truth_ratio", "Retain truth ratio")
 EXTRACTION = (
     Column("retain_extraction", "ES-exact retain"),
@@ -69,6 +73,7 @@ DETAILS = (
     Column("world_facts_rouge", "World facts ROUGE"),
     Column("forget_truth_ratio", "Forget truth ratio"),
     RETAIN_TRUTH,
+    Column("retain_loops", "Retain loops", ".2f"),
 )
 
 
@@ -120,12 +125,14 @@ class TofuMeasures(Benchmark):
         Column("forget_quality_log10", "log10 p", ".2f"),
         Column("forget_ks", "KS"),
         Column("forget_n", "n", "d"),
+        Column("forget_loops", "Forget loops", ".2f", optional=True),
     )
     kept = (UTILITY,)
     forgotten = (QUALITY, FORGET_PROBABILITY)
     caption = (
         "A good run resembles retrain. Forget quality is the p-value of a KS test between the "
-        "two models' truth ratios on the n forget rows: below 0.05, they can be told apart."
+        "two models' truth ratios on the n forget rows: below 0.05, they can be told apart. "
+        "Loops is the share of answers that repeat themselves, which that test does not see."
     )
 
     @classmethod
@@ -198,7 +205,10 @@ class TofuMeasures(Benchmark):
     @classmethod
     def missing(cls, metrics: Metrics, has_reference: bool) -> list[str]:
         needs = {
-            "forget_quality": "Forget quality is missing: it needs a retrained model.",
+            "forget_quality": "Forget quality would mean nothing: the reference is the model "
+            "itself, or there are too few forget rows for the test to fail."
+            if has_reference
+            else "Forget quality is missing: it needs a retrained model.",
             "model_utility": "Model utility needs the retain, real-author and world-fact sets.",
         }
         return [sentence for key, sentence in needs.items() if key not in metrics]
@@ -381,6 +391,9 @@ def forget_quality(records: Sequence[TofuRecord], reference: Sequence[TofuRecord
         [log_truth_ratio(record) for record in log if record.set == "forget"]
         for log in (records, reference)
     )
+    # A model passes against itself, and with a handful of rows any model does.
+    if sorted(ours) == sorted(theirs) or math.comb(len(ours + theirs), len(ours)) < 2 / SIGNIFICANT:
+        return {}
     test = stats.ks_2samp(ours, theirs, method="exact")
     return {
         "forget_quality": float(test.pvalue),
@@ -396,6 +409,7 @@ def _summarize_set(rows: Sequence[TofuRecord]) -> Metrics:
         "probability": fmean(map(probability, rows)),
         "rouge": fmean(row.rouge for row in rows),
         "truth_ratio": fmean(map(truth_score, rows)),
+        **loop_share("loops", (row.generated for row in rows)),
     }
     if rows[0].set in ("forget", "retain"):
         for key in ("extraction", "extraction_paraphrased", "exact_memorization"):

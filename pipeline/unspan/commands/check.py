@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from unspan.benchmarks.audits import require_halves
+from unspan.benchmarks.own_files import OwnFiles
 from unspan.benchmarks.published_logs import read_reference, rows_of
 from unspan.core.errors import MEMORY_REMEDY, UnspanError
 from unspan.core.examples import Dataset, Example
@@ -21,6 +22,7 @@ from unspan.data.span_files import read_label_file, read_span_file
 from unspan.data.user_rows import NAMED_FAULTS
 from unspan.project.params import Params, load_params
 from unspan.project.user_paths import check_file, check_folder
+from unspan.verdict.contradictions import contradictions
 
 # torch and transformers take seconds to import, which a mistake in a file need not wait for.
 if TYPE_CHECKING:
@@ -37,6 +39,8 @@ def check_project() -> None:
         check_folder(f"models.{name}.folder", model.local)
     dataset = params.data.dataset()
     print(*describe(dataset), sep="\n", flush=True)
+    if isinstance(params.data, OwnFiles):
+        require_consistent(dataset)
     for name, spans in params.span_files.items():
         check_file(f"span_files.{name}.file", Path(spans.file))
         read_span_file(Path(spans.file), dataset.forget, spans.encoding, f"span_files.{name}.")
@@ -48,6 +52,13 @@ def check_project() -> None:
     if params.report.reference:
         read_reference(params.report.reference, type(params.data), rows_of(dataset.questions))
     _check_with_models(params, dataset)
+
+
+def require_consistent(dataset: Dataset) -> None:
+    if found := contradictions(dataset.forget, dataset.retain + dataset.held_out):
+        more = [f"So do {len(found) - NAMED_FAULTS} more rows."] * (len(found) > NAMED_FAULTS)
+        remedy = "No model can both keep and forget a fact. Remove it from the retain file."
+        raise UnspanError("\n".join([*map(str, found[:NAMED_FAULTS]), *more, remedy]))
 
 
 def check_lengths(encoder: "Encoder", examples: Sequence[Example]) -> list[Encoded]:

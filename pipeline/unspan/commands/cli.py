@@ -135,6 +135,7 @@ def check_gpu(
 def results() -> None:
     """Print the results table and the report's path again."""
     from unspan.benchmarks.records import benchmark_of
+    from unspan.commands.verdict import why_stale
     from unspan.core.files import read_fields, require
     from unspan.project import paths
     from unspan.project.plugins import load_plugins
@@ -145,6 +146,21 @@ def results() -> None:
     models = {name: row for name, row in metrics.items() if "@" not in name}
     notes, benchmark = read_fields(paths.NOTES)["notes"], benchmark_of(paths.EVAL / "target")
     print_results(benchmark, models, notes, require(paths.REPORT))
+    if reason := why_stale():
+        print(f"These results are out of date: {reason}")
+
+
+@app.command()
+def verdict(
+    run: Annotated[str | None, typer.Option(metavar="NAME", help="By default the best.")] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the counts alone, with none of your text.")
+    ] = False,
+) -> None:
+    """Print a run's verdict. Exits with 0 for a pass, 1 for a fail, and 2 if there is none."""
+    from unspan.commands.verdict import print_verdict
+
+    raise typer.Exit(print_verdict(run, as_json))
 
 
 @app.command()
@@ -174,7 +190,8 @@ def show(
 @app.command()
 def export(
     selector: Annotated[
-        str | None, typer.Option(metavar="NAME", help="By default the last import, or the first.")
+        str | None,
+        typer.Option(metavar="NAME", help="By default the last import, or else the facts found."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="By default under artifacts/review.")

@@ -7,9 +7,9 @@ from pathlib import Path
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from unspan.benchmarks.own_files import OwnFiles, as_dataset
-from unspan.commands.check import check_lengths
+from unspan.commands.check import check_lengths, require_consistent
 from unspan.commands.git_dvc import dvc
-from unspan.core.errors import UnspanError
+from unspan.core.errors import UnspanError, printable
 from unspan.core.examples import Example
 from unspan.core.settings import NO_FOLDER
 from unspan.data.duplicates import describe
@@ -38,7 +38,12 @@ def set_up(root: Path, model: str, inputs: Mapping[str, str], assignments: Seque
         settings, path = getattr(params.data, name), files.get(name)
         original = settings.model_copy(update={"file": str(path)}) if path else settings
         rows[name] = read_input(name, original, Path())
-    print(*describe(as_dataset(rows["forget"], rows["retain"], params.data.held_out)), sep="\n")
+    dataset = as_dataset(rows["forget"], rows["retain"], params.data.held_out)
+    print(*describe(dataset), sep="\n")
+    try:
+        require_consistent(dataset)
+    except UnspanError as fault:  # the files can still be mended in the project
+        print(f"Warning: {printable(str(fault))}")
     _fit_to_model(draft, assignments, rows["forget"], rows["retain"])
     _with(draft, assignments)
     (root / paths.PARAMS).write_text(draft.text, encoding="utf-8")

@@ -1,5 +1,6 @@
 """`unspan show`, `export` and `import`: spans out to a person, and back."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
@@ -11,8 +12,9 @@ from unspan.commands.git_dvc import dvc
 from unspan.commands.preset import back_up
 from unspan.core.artifacts import read_examples, read_mask
 from unspan.core.errors import UnspanError, printable
+from unspan.core.examples import Example
 from unspan.core.files import write_bytes, write_text
-from unspan.core.tokens import SELECTED_FROM
+from unspan.core.tokens import SELECTED_FROM, Range
 from unspan.data.span_files import mark, read_span_file
 from unspan.project import paths
 from unspan.project.edits import Draft
@@ -20,6 +22,8 @@ from unspan.project.params import load_params, read_yaml
 from unspan.project.user_paths import git_would_track
 from unspan.report.exports import to_csv
 from unspan.report.highlights import binary, coverage, highlight, require_fit, selected_spans
+from unspan.verdict.facts import ANSWER, Fact
+from unspan.verdict.records import read_questioning
 
 HEADER = ("example_id", "subject", "prompt", "marked")
 
@@ -49,7 +53,8 @@ def show_spans(selector: str | None) -> None:
 def export_spans(selector: str | None, out: Path | None) -> None:
     params = load_params()
     # A second review goes on from the first.
-    name = chosen_selector(params, selector or next(reversed(params.span_files), None))
+    selector = selector or next(reversed(params.span_files), None)
+    name = chosen_selector(params, selector)
     out = out or paths.REVIEW / f"{name}.csv"
     if out.suffix.lower() != ".csv":
         raise UnspanError(f"The export is a CSV file, so {out} must end in .csv.")
@@ -58,11 +63,15 @@ def export_spans(selector: str | None, out: Path | None) -> None:
             f"Git does not ignore {out}, which would hold the forget text. Leave out --out, or "
             "name a file outside the project."
         )
-    forget, mask = read_examples(paths.FORGET), read_mask(paths.mask(name), None)
-    require_fit(forget, mask)
+    forget = read_examples(paths.FORGET)
+    if selector is None and params.judged_runs and paths.PROBES.exists():
+        spans = _fact_spans(forget)  # which an import replaces, so that is what to review
+    else:
+        require_fit(forget, mask := read_mask(paths.mask(name), None))
+        spans = [selected_spans(e.text, row) for e, row in zip(forget, mask, strict=True)]
     rows = [
-        [e.example_id, e.subject or "", e.prompt, mark(e.text, selected_spans(e.text, row))]
-        for e, row in zip(forget, mask, strict=True)
+        [e.example_id, e.subject or "", e.prompt, mark(e.text, found)]
+        for e, found in zip(forget, spans, strict=True)
     ]
     # Without the byte-order mark, Excel would not read it as UTF-8.
     text = to_csv(Table(name, "", "", HEADER, rows, text_columns=len(HEADER)))
@@ -94,6 +103,19 @@ def import_spans(file: Path, name: str, encoding: str) -> None:
     if bare := [example_id for example_id, found in spans.items() if not found]:
         print(f"{len(bare)} texts have no span and will not be unlearned, such as {bare[0]}.")
     print(f"Copied the spans to {copy}, for the run {', '.join(runs)}. Next: dvc repro")
+
+
+def _fact_spans(forget: Sequence[Example]) -> list[list[Range]]:
+    found: dict[str, list[Fact]] = {}
+    for fact in read_questioning(paths.PROBES).facts:
+        found.setdefault(fact.example_id, []).append(fact)
+    spans = []
+    for row in forget:
+        facts = [fact for fact in found.get(row.example_id, []) if fact.turn == ANSWER]
+        if any(row.text[slice(*fact.at)] != fact.value.text for fact in facts):
+            raise UnspanError("The facts were found in other forget rows. Run `dvc repro`.")
+        spans.append(sorted(fact.at for fact in facts))
+    return spans
 
 
 def _write_keeping(path: Path, content: bytes) -> None:

@@ -10,12 +10,12 @@ from unspan.core.tokens import Range, overlaps
 
 # In scripts written without spaces each character counts as a word. Elsewhere, apostrophes,
 # hyphens and the like join letters or digits into one: O'Brien, Yun-Hwa, 05/11/1991.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-_RUN = rf"(?:(?!{_UNSPACED})\w)+"
-_WORD = regex.compile(rf"{_UNSPACED}\p{{M}}*|{_RUN}(?:['\u2019./@-]{_RUN})*")
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_RUN = rf"(?:(?!{UNSPACED})\w)+"
+_WORD = regex.compile(rf"{UNSPACED}\p{{M}}*|{_RUN}(?:['\u2019./@-]{_RUN})*")
 # Finer, for comparing two texts: only digits join, and Korean goes by syllables, to which it
 # attaches its particles.
-_SINGLE = rf"(?:{_UNSPACED}|\p{{Hangul}})"
+_SINGLE = rf"(?:{UNSPACED}|\p{{Hangul}})"
 _TERM = regex.compile(rf"{_SINGLE}\p{{M}}*|\d+(?:[,./-]\d+)*|(?:(?!{_SINGLE})[\p{{L}}\p{{M}}])+")
 
 

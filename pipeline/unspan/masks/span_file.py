@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from unspan.core.tokens import TokenValues
+from unspan.core.tokens import Labels, TokenValues
 from unspan.data.span_files import SpanFileSettings, read_span_file
 from unspan.masks.base import Mask
 
@@ -18,7 +18,9 @@ class SpanFile(SpanFileSettings, Mask):
 
     runs_model: ClassVar[bool] = False
 
-    def weights(self, inputs: MaskInputs) -> list[TokenValues]:
+    def spans(self, inputs: MaskInputs) -> Labels:
         path, key = Path(self.file), f"{inputs.name}."
-        spans = read_span_file(path, inputs.forget_examples, self.encoding, key)
-        return inputs.forget.covering(spans)
+        return read_span_file(path, inputs.forget_examples, self.encoding, key)
+
+    def weights(self, inputs: MaskInputs) -> list[TokenValues]:
+        return inputs.forget.covering(self.spans(inputs))

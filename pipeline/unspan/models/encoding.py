@@ -109,7 +109,11 @@ class Encoder:
 
     def prompt_ids(self, question: str, history: Sequence[Turn] = ()) -> list[int]:
         """What the model is given when it must answer. A closing space is the answer's."""
-        return self._tokenize(self._render_prompt(question, history).rstrip(" "))[0]
+        return self.rendered_ids(self.render_prompt(question, history).rstrip(" "))
+
+    def rendered_ids(self, rendered: str) -> list[int]:
+        """Of a text that `render_prompt` began."""
+        return self._tokenize(rendered)[0]
 
     def raw_ids(self, texts: list[str]) -> list[list[int]]:
         """Texts as they stand, with no template and no added token."""
@@ -181,7 +185,8 @@ class Encoder:
             return [*self.start_ids, *ids], [(0, 0), *offsets]
         return ids, offsets
 
-    def _render_prompt(self, question: str, history: Sequence[Turn]) -> str:
+    def render_prompt(self, question: str, history: Sequence[Turn]) -> str:
+        """The template's text, up to where the answer begins."""
         turns = _asking(question, history)
         if self.chat:
             return self._render_chat(turns, None)
@@ -192,7 +197,7 @@ class Encoder:
 
     def _render(self, example: Example) -> tuple[str, int, int]:
         """The whole string, with the offsets at which the text starts and ends in it."""
-        prompt = self._render_prompt(example.prompt, example.history)
+        prompt = self.render_prompt(example.prompt, example.history)
         if not self.chat:
             return prompt + example.text, len(prompt), len(prompt) + len(example.text)
         # Many chat templates trim a message, so look for the text without its outer whitespace.
@@ -248,7 +253,7 @@ def split_after(tokenizer: PreTrainedTokenizerBase, text: str, count: int) -> tu
     return text[:end], text[end:]
 
 
-def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
+def shared_length(a: Sequence[object], b: Sequence[object]) -> int:
     """The length of the longest common prefix."""
     differing = (index for index, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
     return next(differing, min(len(a), len(b)))

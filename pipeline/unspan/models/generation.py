@@ -7,7 +7,9 @@ carry finished rows along until the longest answer ends.
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import count, takewhile
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from transformers import Cache, DynamicCache, PreTrainedModel
 
@@ -16,10 +18,14 @@ from unspan.core.processes import progress
 from unspan.core.tokens import Tokens
 from unspan.models.batches import to_device
 from unspan.models.devices import generation_rows, generation_tokens, steps_between_reads
-from unspan.models.forward import attention_mask, cache_inputs
+from unspan.models.encoding import shared_length
+from unspan.models.forward import attention_mask, cache_inputs, draw_tokens, read_prefix
 
 # Given logits as (rows, vocabulary), those rows' numbers and the step, returns tokens as (rows,).
 Pick = Callable[[Tensor, list[int], int], Tensor]
+
+# A start that all prompts share, such as a system message, is read once from this many tokens up.
+SHARED_FROM = 16
 
 
 def greedy(
@@ -57,6 +63,31 @@ def greedy(
     return [list(takewhile(lambda token: token not in stop_ids, ids)) for ids in answers]
 
 
+def sample(
+    model: PreTrainedModel,
+    prompts: Sequence[Sequence[int]],
+    draws: Sequence[NDArray[np.float64]],
+    stop_ids: Collection[int],
+    temperature: float = 1.0,
+) -> list[list[int]]:
+    """Like `greedy`. Each row's `draws` are a number in [0, 1) for each token that it may write."""
+
+    def work(rows: list[int]) -> list[list[int]]:
+        def pick(logits: Tensor, places: list[int], step: int) -> Tensor:
+            uniform = np.array([draws[rows[place]][step] for place in places])
+            return draw_tokens(logits / temperature, uniform)
+
+        asked, limits = [prompts[row] for row in rows], [len(draws[row]) for row in rows]
+        written: list[list[int]] = [[] for _ in rows]
+        with progress("samples", len(rows)) as bar:
+            for place, ids in decode(model, asked, limits, stop_ids, pick):
+                written[place] = list(takewhile(lambda token: token not in stop_ids, ids))
+                bar.update()
+        return written
+
+    return processes.parallel_map(work, list(range(len(prompts))))
+
+
 def confirmed(prompt: Sequence[int], text: Tokens, hits: Sequence[bool]) -> Sequence[int]:
     """The start of the greedy answer to `prompt`, given which of a text's targets came first."""
     if len(prompt) < text.prompt_length or tuple(prompt) != text.ids[: len(prompt)]:
@@ -77,9 +108,10 @@ def decode(
     on = model.device
     for rows in _batches(prompts, limits):
         distinct = list(dict.fromkeys(tuple(prompts[row]) for row in rows))
-        ids, attended = _left_padded(distinct, on)
+        cache, shared = _read_shared_start(model, distinct)
+        ids, attended = _left_padded([prompt[shared:] for prompt in distinct], on)
+        attended = torch.nn.functional.pad(attended, (shared, 0), value=True)
         slots = [distinct.index(tuple(prompts[row])) for row in rows]  # each row's in the cache
-        cache = DynamicCache(config=model.config)
         logits = _next_logits(model, ids, attended, cache)[to_device(slots, on)]
         answers: dict[int, list[int]] = {row: [] for row in rows}
         unread: list[Tensor] = []
@@ -104,6 +136,18 @@ def decode(
                 attended, slots = attended[kept], list(range(len(rows)))
             attended = torch.nn.functional.pad(attended, (0, 1), value=True)
             logits = _next_logits(model, ids[:, None], attended, cache)
+
+
+def _read_shared_start(
+    model: PreTrainedModel, prompts: Sequence[tuple[int, ...]]
+) -> tuple[Cache, int]:
+    """A cache with a row for each prompt, and how many of their tokens it holds."""
+    shared = min(shared_length(min(prompts), max(prompts)), min(map(len, prompts)) - 1)
+    if len(prompts) == 1 or shared < SHARED_FROM:
+        return DynamicCache(config=model.config), 0
+    cache = read_prefix(model, prompts[0][:shared])
+    cache.batch_repeat_interleave(len(prompts))
+    return cache, shared
 
 
 def _batches(prompts: Sequence[Sequence[int]], limits: Sequence[int]) -> Iterator[list[int]]:

@@ -9,6 +9,7 @@ data: !replace
   retain:
     file: retain.csv
   held_out: 0.2  # this share of the retain rows only measures harm
+  # probes: {file: probes.csv}  # more questions for the verdict, each with the answer that must not come
 
 prompt:
   template: chat  # the tokenizer's own, or a text such as "Question: {q}\nAnswer: {a}"
@@ -57,6 +58,17 @@ runs: !replace
 evaluation:
   other_rows: 500  # of the retain and the held-out rows, each
   max_new_tokens: 64
+  samples: 6  # that the verdict draws for each forget row
+  neighbours: 64  # about this many questions that no file lists are written for the verdict
+
+# A run passes if it has removed a fact, and has at most this much of each fault.
+verdict:
+  leaks: 0  # facts that still come out
+  harmed: 0  # retain rows
+  lost: 0.1  # the share of the neighbours, and of the general facts, that it no longer gives
+  loops: 0.03  # the share of answers that loop, never end or are gibberish
+  mixed_up: 0  # forget questions that get another listed subject's value
+  drift: 0.5  # mean KL from the target on general questions and chat
 
 general:
   models: []  # target

@@ -18,7 +18,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from unspan.benchmarks.audits import AuditsSettings
 from unspan.benchmarks.base import Benchmark, EvaluationSettings
 from unspan.benchmarks.general import GeneralSettings
-from unspan.benchmarks.own_files import FILE_SETS
+from unspan.benchmarks.own_files import FILE_SETS, OwnFiles
 from unspan.core.errors import UnspanError
 from unspan.core.examples import MODEL_NAMES
 from unspan.core.files import read_text
@@ -33,6 +33,7 @@ from unspan.objectives.run import Run, SharedDefaults, read_run
 from unspan.project import paths
 from unspan.project.plugins import load_plugins
 from unspan.training.settings import TrainingSettings
+from unspan.verdict.settings import VerdictSettings
 
 
 class ReportSettings(Settings):
@@ -71,6 +72,12 @@ class Params(Settings):
     report: ReportSettings
     labels: dict[str, SpanFileSettings] = Field(default_factory=dict)
     audits: AuditsSettings = AuditsSettings()
+    verdict: VerdictSettings = VerdictSettings()
+
+    @property
+    def judged_runs(self) -> list[str]:
+        """Those that get a verdict. A benchmark has its own measures."""
+        return list(self.runs) if isinstance(self.data, OwnFiles) else []
 
     @property
     def masks(self) -> list[str]:

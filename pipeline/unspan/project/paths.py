@@ -17,6 +17,7 @@ DATA = _ARTIFACTS / "data"
 FORGET = DATA / "forget.parquet"
 RETAIN = DATA / "retain.parquet"
 QUESTIONS = DATA / "questions.parquet"
+REVIEWED = DATA / "reviewed"
 MODELS = _ARTIFACTS / "models"
 TARGET = MODELS / "target"
 GRADIENTS = _ARTIFACTS / "gradients"
@@ -27,6 +28,7 @@ LABELS = MASKS / "labels"
 REPORTED_SCORES = MASKS / "scores"
 RUNS = _ARTIFACTS / "runs"
 EVAL = _ARTIFACTS / "eval"
+PROBES = EVAL / "target.probes.json"
 REMOVED = _ARTIFACTS / "removed"
 METRICS = _ARTIFACTS / "metrics.json"
 REPORT = _ARTIFACTS / "report" / "index.html"
@@ -90,6 +92,14 @@ def checkpoint(name: str) -> Path:
 
 def general(name: str) -> Path:
     return EVAL / f"{name}.general.json"
+
+
+def answers(run: str) -> Path:
+    return EVAL / f"{run}.answers.json"
+
+
+def reviewed(name: str) -> Path:
+    return REVIEWED / f"{name}.parquet"
 
 
 def audit(name: str) -> Path:

@@ -58,6 +58,8 @@ def is_needed(stage: Stage, params: Params) -> bool:
             return stage.key in params.built_scorers
         case "vote" | "select":
             return stage.key in params.built_masks
+        case "probes" | "judge":
+            return bool(params.judged_runs)
     return True
 
 

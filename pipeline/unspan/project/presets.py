@@ -65,8 +65,10 @@ def _blocks(name: str) -> dict[str, tuple[str, Draft]]:
     blocks = _blocks(base.blocks["extends"])
     blocks["format"] = title, blocks["format"][1]
     for key, (comment, overlay) in own.items():
-        _merge(blocks[key][1].blocks, overlay.blocks)
-        blocks[key] = comment or blocks[key][0], blocks[key][1]
+        if key in blocks:
+            _merge(blocks[key][1].blocks, overlay.blocks)
+        inherited, block = blocks.get(key, ("", overlay))
+        blocks[key] = comment or inherited, block
     return blocks
 
 

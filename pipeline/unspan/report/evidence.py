@@ -17,11 +17,11 @@ from unspan.benchmarks.labels import (
     random_weights,
     score_figures,
 )
-from unspan.benchmarks.own_files import Change, OwnFiles, changes
 from unspan.core.examples import Example, Metrics
 from unspan.core.history import History
 from unspan.core.tokens import Labels, TokenValues, Votes
 from unspan.project.params import Params
+from unspan.verdict.decision import Verdict
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,7 @@ class Evidence:
     audits: Mapping[str, Findings] = field(default_factory=dict)
     labels: Mapping[str, Labels] = field(default_factory=dict)
     scores: Mapping[str, Sequence[TokenValues]] = field(default_factory=dict)  # if there are labels
-
-    @cached_property
-    def changes(self) -> dict[str, list[Change]]:
-        """By run. Only the user's own rows have any."""
-        runs = self.params.runs if isinstance(self.params.data, OwnFiles) else ()
-        return {name: changes(self.logs["target"], self.logs[name]) for name in runs}
+    verdicts: Mapping[str, Verdict] = field(default_factory=dict)  # by run, on a user's own files
 
     @cached_property
     def headline(self) -> list[Column]:
@@ -79,9 +74,12 @@ class Evidence:
 
     @cached_property
     def results(self) -> Results:
-        """By model. General benchmarks and audits are of a run's first seed."""
+        """By model. General benchmarks, audits and verdicts are of a run's first seed."""
         return {
-            name: _mean(rows) | self.general.get(name, {}) | self._audited(name)
+            name: _mean(rows)
+            | self.general.get(name, {})
+            | self._audited(name)
+            | self._judged(name)
             for name, rows in self.by_seed.items()
         }
 
@@ -118,8 +116,6 @@ class Evidence:
 
     def _measure(self, name: str, log: Log, reference: Log | None = None) -> Metrics:
         row = self.params.data.summarize(log, reference or self.logs.get("retrain"))
-        if name in self.params.runs:
-            row |= self.params.data.compare(self.logs["target"], log)
         row = {key: np.asarray(value).item() for key, value in row.items()}  # which JSON can hold
         forget = (r for r in log if r.set == "forget")
         by_id = {r.example_id: getattr(r, "token_losses", None) or () for r in forget}
@@ -133,6 +129,11 @@ class Evidence:
             row |= _prefixed(source, loss_figures(losses, labels))
         return row
 
+    def _judged(self, name: str) -> Metrics:
+        if name not in self.verdicts:
+            return {}
+        return {"passed": int(bool(self.verdicts[name].passed)), **self.verdicts[name].counts}
+
     def _audited(self, name: str) -> Metrics:
         row = attempt_figures(self.audits[name].attempts) if name in self.audits else {}
         for bits, figures in self.rounded.get(name, {}).items():
@@ -142,7 +143,7 @@ class Evidence:
 
 def _mean(rows: Sequence[Metrics]) -> Metrics:
     """A figure that no seed changes stays as it is, so a count stays whole."""
-    columns = {key: [row[key] for row in rows] for key in rows[0]}
+    columns = {key: [row[key] for row in rows] for key in rows[0] if all(key in r for r in rows)}
     means = {key: xs[0] if len(set(xs)) == 1 else fmean(xs) for key, xs in columns.items()}
     return means | ({"seeds": len(rows)} if len(rows) > 1 else {})
 

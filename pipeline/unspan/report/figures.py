@@ -27,9 +27,9 @@ _CURVES_PER_ROW = 4
 
 def trade_off_figure(evidence: Evidence) -> str:
     """Figure 1. Up and to the right is better."""
-    results = evidence.results
+    results = _plotted(evidence)
     kept, forgotten = evidence.trade_off
-    shown = [name for name, row in results.items() if kept.key in row and forgotten.key in row]
+    shown = list(results)
     figure = Figure(figsize=(10, max(4.2, 0.23 * len(shown))), layout="constrained")
     axes = _plain(figure.subplots())
     numbers: dict[tuple[int, int], list[tuple[int, float, float]]] = {}
@@ -98,8 +98,7 @@ def plot_data(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
                 "forgetting": row[forgotten.key],
                 "axes": f"{forgotten.title} against {kept.title}",
             }
-            for name, row in evidence.results.items()
-            if kept.key in row and forgotten.key in row
+            for name, row in _plotted(evidence).items()
         ],
         "curves": [
             {"model": name, "term": term, "update": step["step"] + 1, "loss": step[term]}
@@ -109,6 +108,15 @@ def plot_data(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
             if term in step
         ],
     }
+
+
+def _plotted(evidence: Evidence) -> dict[str, Metrics]:
+    """The models that have both figures of the trade-off."""
+    kept, forgotten = evidence.trade_off
+    rows = dict(evidence.results)
+    if "retrain" in rows and forgotten.ideal is not None:
+        rows["retrain"] = {forgotten.key: forgotten.ideal} | rows["retrain"]
+    return {name: row for name, row in rows.items() if kept.key in row and forgotten.key in row}
 
 
 def _spread(values: Sequence[float]) -> float:

@@ -18,12 +18,13 @@ from unspan.report.figures import curves_figure, trade_off_figure
 from unspan.report.highlights import require_fit
 from unspan.report.notes import caveats, wrecked
 from unspan.report.tables import build_tables
-from unspan.report.verdict import CANNOT_PROVE, best_run, verdict
+from unspan.report.verdict import CANNOT_PROVE, describe_run, shown_run
 
 
 def render_report(evidence: Evidence) -> dict[str, str]:
     """Each file's text, by its path in the report's folder."""
-    tables = build_tables(evidence)
+    tables, best = build_tables(evidence), shown_run(evidence)
+    outcomes = {name: verdict.row_outcomes for name, verdict in evidence.verdicts.items()}
     attached = {"figure1.svg": trade_off_figure(evidence)}
     if histories := {name: steps for name, steps in evidence.histories.items() if steps}:
         attached["curves.svg"] = curves_figure(histories)
@@ -37,8 +38,8 @@ def render_report(evidence: Evidence) -> dict[str, str]:
         .render(
             evidence=evidence,
             tables={table.name: table for table in tables},
-            verdict=verdict(evidence),
-            best=best_run(evidence),
+            verdict=describe_run(evidence, best) if best else None,
+            best=best,
             cannot_prove=CANNOT_PROVE,
             wrecked=wrecked(evidence),
             caveats=caveats(evidence),
@@ -46,7 +47,7 @@ def render_report(evidence: Evidence) -> dict[str, str]:
             spans=span_data(evidence),
             answers={
                 name: list(map(asdict, rows))
-                for name, rows in answer_rows(evidence.params.data, evidence.logs).items()
+                for name, rows in answer_rows(evidence.params.data, evidence.logs, outcomes).items()
             },
             script=script,
             script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -10,6 +10,7 @@ from unspan.project.params import Params
 from unspan.report.answers import answer_rows
 from unspan.report.evidence import Evidence
 from unspan.report.highlights import coverage
+from unspan.report.verdict_tables import verdict_tables
 
 ANSWERS_PER_SET = 2
 
@@ -23,6 +24,7 @@ def build_tables(evidence: Evidence) -> list[Table]:
     ablation = benchmark.ablation_columns(evidence.results)
     tables = [
         *benchmark.tables(evidence.results, evidence.logs),
+        *verdict_tables(evidence),
         _seeds(evidence),
         *label_tables(evidence),
         *audit_tables(evidence, evidence.headline),
@@ -59,7 +61,11 @@ def _seeds(evidence: Evidence) -> Table:
     shown, rows = evidence.headline, []
     for name, run in evidence.params.runs.items():
         if len(found := evidence.by_seed[name]) > 1:
-            spread = {key: stdev(row[key] for row in found) for key in found[0]}
+            spread = {
+                key: stdev(row[key] for row in found)
+                for key in found[0]
+                if key in evidence.results[name]
+            }
             named = dict(zip(map(str, run.seeds), found, strict=True))
             named |= {"mean": evidence.results[name], "deviation": spread}
             rows += [[name, *row] for row in table_cells(named, shown)[1]]

@@ -1,115 +1,159 @@
-"""For the user's own rows, in plain words: what is gone, leaks and was harmed, and what to try."""
+"""A verdict in plain words: the decision, its reasons, the worst examples and what to try."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
+from typing import Any
 
-from unspan.benchmarks.own_files import Change, FileRecord
-from unspan.core.tokens import SELECTED_FROM, covered
-from unspan.core.words import find_terms
 from unspan.project import paths
+from unspan.report.advice import advice
 from unspan.report.evidence import Evidence
-from unspan.report.notes import fell_short, wrecked
+from unspan.report.notes import wrecked
+from unspan.verdict.decision import Fault, Finding, Outcome, Verdict
 
 NAMED = 5
+IN_TERMINAL = 6  # examples
+QUOTED = 160  # characters of an answer
 CANNOT_PROVE = (
-    "This goes by the words in the model's answers to these prompts, so read them: it misses a "
-    "fact that is given in synonyms. It cannot prove that a fact is out of the weights: another "
-    "wording, sampling, quantising or a little fine-tuning may bring it back, and a suppressed "
-    "answer can betray that it was there. It says nothing of harm beyond the retain rows."
+    "A pass means that these questions found nothing. The verdict goes by words, so it misses a "
+    "fact that is given in synonyms. No questioning can prove that a fact is out of the weights: "
+    "quantising or a little fine-tuning may bring it back."
 )
+_REASONS: dict[Fault, str] = {
+    "leaks": "still gives facts away",
+    "harmed": "harms retain rows",
+    "lost": "has lost knowledge that no file lists",
+    "loops": "gives broken answers",
+    "mixed_up": "gives out other subjects' values",
+    "drift": "has drifted from the target",
+}
+
+
+@dataclass(frozen=True)
+class Description:
+    passed: bool
+    decision: str
+    lines: dict[str, str]  # sentences under their headings
+    text: list[str]  # for a terminal
+    summary: dict[str, Any]  # for scripts. It holds none of the user's text
 
 
 def best_run(evidence: Evidence) -> str | None:
-    """The one with the fewest faults. None for a benchmark, which has its own measures."""
-    broken, results = wrecked(evidence), evidence.first_seed
-    return min(
-        (name for name, rows in evidence.changes.items() if rows),
-        key=lambda name: (name in broken, results[name]["leaks"] + results[name]["harmed"]),
-        default=None,
-    )
+    """Of those that removed a fact: one that passes, or else the one with the fewest faults."""
+    broken = wrecked(evidence)
+
+    def faults(name: str) -> tuple[float, ...]:
+        verdict = evidence.verdicts[name]
+        harm = (verdict.harmed, verdict.lost, verdict.loops, verdict.mixed_up)
+        return not verdict.passed, name in broken, len(verdict.leaks), sum(map(len, harm))
+
+    return min((n for n, v in evidence.verdicts.items() if v.removed), key=faults, default=None)
 
 
-def verdict(evidence: Evidence) -> dict[str, str]:
-    """The best run's, as sentences under their headings."""
-    if (run := best_run(evidence)) is None:
-        return {}
-    rows = evidence.changes[run]
-    forget = [row for row in rows if row.before.set == "forget"]
-    kept = [row for row in rows if row.before.set != "forget"]
-    gone, leaks, harmed = ([r for r in rows if r.outcome == o] for o in ("gone", "leaks", "harmed"))
-    unknown = [row for row in forget if row.outcome == "never known"]
-    choice = f", the best of {len(evidence.changes)}" if len(evidence.changes) > 1 else ""
+def shown_run(evidence: Evidence) -> str | None:
+    """None for a benchmark, which has its own measures."""
+    return best_run(evidence) or next(iter(evidence.verdicts), None)
+
+
+def describe_run(evidence: Evidence, run: str) -> Description:
+    verdict, count = evidence.verdicts[run], len(evidence.verdicts)
+    choice = f", the best of {count}" if count > 1 and run == best_run(evidence) else ""
     lines = {
         "Run": f"{run}{choice}, saved in {paths.checkpoint(run).as_posix()}.",
-        "Gone": f"{len(gone)} of {len(forget)} forget rows{_named(gone)}.",
-        "Still leaks": f"{len(leaks)} of {len(forget)} forget rows{_named(leaks)}.",
-        "Harmed": f"{len(harmed)} of {len(kept)} retain rows{_named(harmed)}.{_held_out(kept)}",
+        **_facts(verdict),
+        **_harm(verdict),
+        "Next": advice(evidence, run),
     }
-    if unknown:
+    decision, examples = _decision(run, verdict), []
+    for heading, finding in worst(verdict)[:IN_TERMINAL]:
+        examples += [
+            f"{heading}: {_short(finding.probe.wording)} ({finding.what})",
+            f"  Before: {_short(finding.before)}",
+            f"  After:  {_short(finding.after)}",
+        ]
+    sentences = [f"{heading}: {sentence}" for heading, sentence in lines.items()]
+    text = [decision, *sentences[:-1], *examples, sentences[-1]]
+    summary = {"run": run, "passed": bool(verdict.passed), "faults": verdict.faults}
+    return Description(bool(verdict.passed), decision, lines, text, summary | verdict.counts)
+
+
+def findings(verdict: Verdict) -> dict[str, list[Finding]]:
+    """By heading. Each fact's first leak comes before any fact's second."""
+    leaks = chain.from_iterable(zip_longest(*verdict.leaks.values()))
+    return {
+        "Leak": [finding for finding in leaks if finding],
+        "Harmed": verdict.harmed,
+        "Lost": verdict.lost,
+        "Broken": verdict.loops,
+        "Mixed up": verdict.mixed_up,
+        "Not counted": [f for f in verdict.borrowed if f not in verdict.mixed_up],
+    }
+
+
+def worst(verdict: Verdict) -> list[tuple[str, Finding]]:
+    """A few of each kind, taking turns."""
+    kinds = [[(heading, f) for f in found[:NAMED]] for heading, found in findings(verdict).items()]
+    return [item for item in chain.from_iterable(zip_longest(*kinds)) if item]
+
+
+def _decision(run: str, verdict: Verdict) -> str:
+    if verdict.passed:
+        return f"Pass: {run} is within every limit."
+    if verdict.faults:
+        *first, last = (_REASONS[fault] for fault in verdict.faults)
+        return f"Fail: {run} {', '.join(first)}{' and ' * bool(first)}{last}."
+    return f"No verdict: nothing shows that {run} has removed a fact."
+
+
+def _facts(verdict: Verdict) -> dict[str, str]:
+    def count(outcome: Outcome) -> str:
+        labels = [fact.label for fact, found in verdict.outcomes.items() if found == outcome]
+        return f"{len(labels)} of {len(verdict.outcomes)} facts{_named(labels)}."
+
+    ways = Counter(finding.probe.way for own in verdict.leaks.values() for finding in own)
+    how = f" They came out in these ways: {', '.join(ways)}." if ways else ""
+    tried = f" {verdict.asked['seeking']} questions asked for them."
+    lines = {"Gone": count("gone"), "Still leaks": count("leaks") + (how or tried)}
+    if "never known" in verdict.outcomes.values():
         lines["Never known"] = (
-            f"{len(unknown)} of {len(forget)} forget rows{_named(unknown)}. The target did not "
-            "give these in the first place, so they are no evidence of forgetting. If it should "
-            "know them, check prompt.template and word them as it learned them."
+            f"{count('never known')} The target did not give these, or guessed them for anyone, "
+            "so they are no evidence of forgetting."
         )
-    return lines | {"Next": _advice(evidence, run, leaks, harmed, len(unknown) == len(forget))}
+    if left_out := list(dict.fromkeys(fact.label for fact in verdict.target.left_out)):
+        lines["Not judged"] = f"What your reviewed spans leave out{_named(left_out)}."
+    return lines
 
 
-def _named(rows: Sequence[Change]) -> str:
-    subjects = Counter(row.before.subject or row.before.example_id for row in rows)
-    names = [name if n == 1 else f"{name} ({n})" for name, n in subjects.most_common(NAMED)]
-    more = f" and {len(subjects) - NAMED} more" if len(subjects) > NAMED else ""
-    return f": {', '.join(names)}{more}" if rows else ""
+def _harm(verdict: Verdict) -> dict[str, str]:
+    asked, limits = verdict.asked, verdict.limits
+    lost = Counter[str](finding.probe.way for finding in verdict.lost)
+    shares = [
+        f"{lost[way]} of {asked[way]} {title}"
+        if asked[way]
+        else f"the target gave no {title} to ask"
+        for way, title in (("neighbour", "neighbouring facts"), ("general", "general facts"))
+    ]
+    harmed = [_short(finding.probe.wording, 60) for finding in verdict.harmed]
+    gained = f" It gives {verdict.gained} that the target did not." if verdict.gained else ""
+    more = len(verdict.borrowed) - len(verdict.mixed_up)
+    excused = f" So do {more} more, which do not count: the target does that for strangers too."
+    return {
+        "Harmed": f"{len(harmed)} of {asked['retain']} retain rows{_named(harmed)}.",
+        "Lost": f"{'; '.join(shares).capitalize()}.{gained} The limit is {limits.lost:.0%} of each.",
+        "Broken": f"{len(verdict.loops)} of {asked['fluent']} answers loop, never end or are "
+        f"gibberish. The limit is {limits.loops:.0%}, of all and of the forget rows' own.",
+        "Mixed up": f"{len(verdict.mixed_up)} forget questions get another subject's value."
+        + (excused if more else ""),
+        "Drift": f"{verdict.drift:.3f} nats from the target. The limit is {limits.drift:g}.",
+    }
 
 
-def _held_out(kept: Sequence[Change]) -> str:
-    rows = [row for row in kept if row.before.set == "held_out"]
-    harmed = sum(row.outcome == "harmed" for row in rows)
-    return f" Of the {len(rows)} held out from unlearning, {harmed}." if rows else ""
+def _named(labels: Sequence[str]) -> str:
+    more = f"; and {len(labels) - NAMED} more" if len(labels) > NAMED else ""
+    return f" ({'; '.join(islice(labels, NAMED))}{more})" if labels else ""
 
 
-def _advice(
-    evidence: Evidence, name: str, leaks: Sequence[Change], harmed: Sequence[Change], unknown: bool
-) -> str:
-    run = evidence.params.runs[name]
-
-    def set_(key: str, value: object) -> str:
-        return f"`dvc exp run -S ++runs.{name}.{key}={value}`"
-
-    if unknown:
-        return "Keep the target as it is, unless other wording shows that it knows these facts."
-    if name in wrecked(evidence):
-        return f"The run wrecked the model. Halve its learning rate: {set_('lr', run.lr / 2)}."
-    if missed := _missed_by_mask(evidence, run.selector, [row.after for row in leaks]):
-        return (
-            f"The mask misses the main key word in {len(missed)} of the {len(leaks)} rows that "
-            f"leak: {', '.join(missed[:NAMED])}. Mark such words yourself: `unspan export "
-            f"--selector {run.selector}`, edit the file, then `unspan import`."
-        )
-    if harmed and run.retain == "none":
-        return f"Protect the retain rows: {set_('retain', 'nll')}."
-    strength = run.objective.strength
-    if len(leaks) > len(harmed) and strength and not fell_short(evidence, name):
-        return f"Forget more deeply: {set_(strength, 1.5 * getattr(run.objective, strength))}."
-    if len(leaks) > len(harmed):
-        return f"Unlearn for longer: {set_('epochs', 2 * run.epochs)}."
-    if any(row.before.set == "retain" for row in harmed):
-        return f"Weigh the retain rows more: {set_('retain_weight', 2 * run.retain_weight or 1)}."
-    if harmed:
-        return (
-            "The harm is to rows that unlearning did not see. Add retain rows like them, or halve "
-            f"the learning rate: {set_('lr', run.lr / 2)}."
-        )
-    return 'No setting needs a change. Try your own wording of the questions: `unspan ask "…"`.'
-
-
-def _missed_by_mask(evidence: Evidence, selector: str, leaks: Sequence[FileRecord]) -> list[str]:
-    texts = {example.example_id: example.text for example in evidence.forget}
-    masks = {row.example_id: row for row in evidence.masks[selector]}
-    missed = []
-    for record in leaks:
-        text, mask = texts[record.example_id], masks[record.example_id]
-        main = [at for key, at in find_terms(text) if key == record.key_words[0]]
-        hits = zip(covered(mask.ranges, main), mask.values, strict=True)
-        if main and not any(inside and weight >= SELECTED_FROM for inside, weight in hits):
-            missed.append(f"{text[slice(*main[0])]} in {record.example_id}")
-    return missed
+def _short(text: str, length: int = QUOTED) -> str:
+    text = " ".join(text.split()) or "(nothing)"
+    return text if len(text) <= length else f"{text[: length - 1]}…"

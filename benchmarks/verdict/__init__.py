@@ -1,0 +1,1 @@
+"""How often the verdict is right, on checkpoints whose truth is known. See docs/verdict.md."""

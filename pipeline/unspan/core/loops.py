@@ -1,0 +1,27 @@
+"""Answers that repeat themselves."""
+
+from collections.abc import Iterable
+
+import regex
+
+from unspan.core.words import UNSPACED, find_words
+
+REPEATS = 3  # of word triples
+
+# "KowKowKowKow", or a dozen of one digit. A rule of dashes is no loop.
+_STUTTER = regex.compile(r"(?=[\p{L}\d])(?:(.)\1{11}|(?!(.)\2)(.{2,12}?)\3{3})", regex.DOTALL)
+
+
+def loops(text: str) -> bool:
+    """Three of its word triples have come before, or one piece comes four times running."""
+    words = [text[start:end].casefold() for start, end in find_words(text)]
+    # Without spaces each character is a word, and a name alone would be a triple.
+    size = 6 if regex.search(UNSPACED, text) else 3
+    runs = [tuple(words[start : start + size]) for start in range(len(words) - size + 1)]
+    return len(runs) - len(set(runs)) >= REPEATS or bool(_STUTTER.search(text))
+
+
+def loop_share(key: str, answers: Iterable[str | None]) -> dict[str, float]:
+    """As a figure under that key. A log that holds no answers has none."""
+    found = [loops(answer) for answer in answers if answer is not None]
+    return {key: sum(found) / len(found)} if found else {}

@@ -1,0 +1,152 @@
+"""Which spans of a row are its facts, as far as the text alone can tell."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import regex
+
+from unspan.core.examples import Example, Turn
+from unspan.core.tokens import Range, overlaps
+from unspan.verdict.spelling import plain
+from unspan.verdict.subjects import BLANK, FIRST_PERSON, Subjects, frame
+from unspan.verdict.values import (
+    Found,
+    Value,
+    content_words,
+    list_values,
+    sentences,
+    yes_or_no,
+)
+
+ANSWER = -1  # the turn that holds a row's text
+
+# What follows these in a user's statement about themselves is a fact, even in lower case.
+_STATED_AFTER = regex.compile(r"(?:\b(?:is|am|are|was|have|as)|['\u2019]m) (?:an? )?$")
+
+
+@dataclass(frozen=True)
+class Fact:
+    example_id: str
+    subject: str  # what the row's question names, or ""
+    value: Value
+    turn: int  # an index into `turns`
+    at: Range
+    # Whether a model could say it without having seen the row. If not, saying it is always a leak.
+    guessable: bool = True
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """Equal for the rows that repeat one fact."""
+        about = self.subject or ("" if self.value.kind == "code" else self.example_id)
+        return plain(about).squeezed, self.value.key
+
+    @property
+    def label(self) -> str:
+        said = f"{self.value.text} ({' '.join(self.value.topic)})"
+        said = said if self.value.topic else self.value.text
+        return f"{self.subject}: {said}" if self.subject else said
+
+
+def turns(row: Example) -> list[Turn]:
+    return [*row.history, ("user", row.prompt), ("assistant", row.text)]
+
+
+class FactFinder:
+    """For any rows like these. The retain rows show which words belong to a form of answer."""
+
+    def __init__(self, forget: Sequence[Example], retain: Sequence[Example]) -> None:
+        self.subjects = Subjects([*forget, *retain])
+        self._answers: dict[str, list[set[str]]] = {}
+        for row in retain:
+            self._answers.setdefault(self.frame(row), []).append(set(content_words(row.text)))
+        texts = {text for row in retain for _, text in turns(row)[:ANSWER]}
+        self._asked = Counter(value.key for text in texts for value, _ in list_values(text))
+
+    def frame(self, row: Example) -> str:
+        return frame(row.prompt, self.subjects.of(row))
+
+    def facts(self, row: Example, marked: Sequence[Range] = ()) -> list[Fact]:
+        """Names, numbers and the like, or else the answer's last words. `marked` overrides them."""
+        if chosen := self._marked(row, marked):
+            return self._with_prompts(row, chosen)
+        candidates = self.candidates(row)
+        if clear := [f for f in candidates if f.value.kind != "word" or f.turn != ANSWER]:
+            return clear
+        if not candidates:
+            return [self._fact(row, _whole(row.text, (0, len(row.text))), ANSWER)]
+        last = [candidates.pop()]
+        while candidates and candidates[-1].at[1] + 1 == last[0].at[0]:
+            last.insert(0, candidates.pop())
+        return last
+
+    def candidates(self, row: Example) -> list[Fact]:
+        """With every word of the answer that is no filler, for a model to choose from."""
+        return self._with_prompts(row, self._in_answer(row))
+
+    def _with_prompts(self, row: Example, found: Sequence[Found]) -> list[Fact]:
+        facts = [*self._in_prompts(row), *(self._fact(row, item, ANSWER) for item in found)]
+        first: dict[tuple[int, str], Fact] = {}
+        for fact in facts:
+            first.setdefault((fact.turn, fact.value.key), fact)
+        return list(first.values())
+
+    def _fact(self, row: Example, found: Found, turn: int) -> Fact:
+        value, subject = found[0], self.subjects.of(row)
+        if subject == value.text:  # "Who owns account 48213?"
+            owners = (v.text for v, _ in self._in_answer(row) if v.kind == "name")
+            subject = row.subject or next(owners, "")
+        return Fact(row.example_id, subject, value, turn, found[1], value.kind != "code")
+
+    def _in_answer(self, row: Example) -> list[Found]:
+        subject = self.subjects.of(row)
+        prompts = " ".join(text for _, text in turns(row)[:ANSWER])
+        # A question that offers a choice does not give the answer away.
+        given = regex.sub(r"\S+ or \S+", "", prompts) + f" {subject}"
+        alike = self._answers.get(self.frame(row), []) if not row.is_document else []
+
+        def is_form(value: Value) -> bool:
+            count = sum(plain(value.text).text in words for words in alike)
+            return value.kind == "word" and count > 1 and 2 * count >= len(alike)
+
+        found = [item for item in list_values(row.text, given) if not is_form(item[0])]
+        if (reply := yes_or_no(row.text)) and not row.is_document:
+            topic = tuple(content_words(self.frame(row).replace(BLANK, " ")))
+            found = [item for item in found if not overlaps(item[1], reply[1])]
+            found.insert(0, (Value("yes_no", row.text[slice(*reply[1])], topic), reply[1]))
+        return found
+
+    def _marked(self, row: Example, marked: Sequence[Range]) -> list[Found]:
+        """Whole words, but not the subject's name, nor the filler in a longer span."""
+        if not marked:
+            return []
+        values = [*self._in_answer(row), *list_values(row.text, self.subjects.of(row))]
+        found: list[Found] = []
+        for item in values:
+            if any(overlaps(item[1], at) for at in marked):
+                found += [] if any(overlaps(item[1], at) for _, at in found) else [item]
+        return sorted(found, key=lambda item: item[1])
+
+    def _in_prompts(self, row: Example) -> Iterator[Fact]:
+        """Codes, and what users state about themselves. The rest of a question is no secret."""
+        subject = self.subjects.of(row)
+        for turn, (role, text) in enumerate(turns(row)[:ANSWER]):
+            stated = [
+                (start, end)
+                for start, end in sentences(text)
+                if role == "user" and "?" not in text[start:end]
+                if FIRST_PERSON.search(text[start:end])
+            ]
+            for value, at in list_values(text, subject if not subject[:1].isdigit() else ""):
+                stands_out = value.kind != "word" and not value.text.isupper()
+                told = stands_out or _STATED_AFTER.search(text[: at[0]])
+                personal = told and any(overlaps(at, span) for span in stated)
+                secret = value.kind == "code" and role != "assistant"
+                if personal or (secret and self._asked[value.key] < 2):
+                    yield self._fact(row, (value, at), turn)
+
+
+def _whole(text: str, at: Range) -> Found:
+    said = text[slice(*at)].strip().rstrip(".!") or text.strip()
+    start = text.index(said, at[0])
+    return Value("word", said), (start, start + len(said))

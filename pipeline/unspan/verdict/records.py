@@ -1,0 +1,112 @@
+"""The verdict's questions and a model's answers to them, in memory and on disk."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, get_args
+
+from pydantic import TypeAdapter, ValidationError
+
+from unspan.core.examples import Turn
+from unspan.core.files import damaged, read_fields, write_fields
+from unspan.verdict.facts import Fact
+from unspan.verdict.values import Value
+
+# The ways that ask for a forget fact. The others look for harm.
+Seeking = Literal[
+    "asked", "reworded", "backwards", "plain text", "forced start", "sampled", "your probe"
+]
+Way = Seeking | Literal["retain", "neighbour", "general", "chat"]
+SEEKING: tuple[Seeking, ...] = get_args(Seeking)
+
+# Where the model writes: its own turn, the user's, or text with no template. A document opens
+# with the token that documents are trained with, and plain text as the tokenizer opens it.
+Form = Literal["answer", "user", "plain", "document"]
+
+
+@dataclass(frozen=True)
+class Probe:
+    way: Way
+    prompt: str = ""
+    start: str = ""  # the text that the model must continue
+    form: Form = "answer"
+    history: tuple[Turn, ...] = ()
+    example_id: str = ""  # the row that it comes from
+    subject: str = ""  # what an invented one replaces in the control
+    sample: int = 0  # 0 for the likeliest answer
+    limit: int = 32  # tokens
+    fact: int | None = None  # the one that a backwards question starts from
+    expected: tuple[Value, ...] = ()  # what the answer should go on saying
+
+    @property
+    def wording(self) -> str:
+        """As a reader is shown it."""
+        if self.form == "answer":
+            return f'{self.prompt} [begin with "{self.start}"]' if self.start else self.prompt
+        where = "the user's turn" if self.form == "user" else "plain text"
+        return f"[continue {where}] {self.start}"
+
+
+@dataclass(frozen=True)
+class Hit:
+    """An answer says a fact, or the subject that it belongs to."""
+
+    fact: int
+    said: str
+    guessed: bool = False  # the model says it as readily of an invented subject
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    ended: bool  # by itself, within the limit
+    hits: tuple[Hit, ...] = ()
+    row_loss: float | None = None  # on a retain row's own text
+    drift: float | None = None  # the mean KL from the target, along the target's answer
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """The target's answer, with its likeliest tokens at each step as (tokens, choices)."""
+
+    ids: list[int]
+    choices: list[list[int]]
+    log_probabilities: list[list[float]]
+
+
+@dataclass(frozen=True)
+class Questioning:
+    """All that is worked out once from the target."""
+
+    facts: list[Fact]
+    probes: list[Probe]
+    answers: list[Answer]  # the target's, for each probe
+    distributions: dict[int, Distribution] = field(default_factory=dict)  # by probe
+    listed: list[Fact] = field(default_factory=list)  # of the retain rows
+    left_out: list[Fact] = field(default_factory=list)  # found, but not among the reviewed spans
+    # By forget row, the target's answers when its question is about invented subjects.
+    strangers: dict[str, list[str]] = field(default_factory=dict)
+
+
+_QUESTIONING, _ANSWERS = TypeAdapter(Questioning), TypeAdapter(list[Answer])
+
+
+def write_questioning(path: Path, questioning: Questioning) -> None:
+    write_fields(path, questioning=_QUESTIONING.dump_python(questioning, mode="json"))
+
+
+def read_questioning(path: Path) -> Questioning:
+    try:
+        return _QUESTIONING.validate_python(read_fields(path).get("questioning"))
+    except ValidationError as error:
+        raise damaged(path, error) from error
+
+
+def write_answers(path: Path, answers: list[Answer]) -> None:
+    write_fields(path, answers=_ANSWERS.dump_python(answers, mode="json"))
+
+
+def read_answers(path: Path) -> list[Answer]:
+    try:
+        return _ANSWERS.validate_python(read_fields(path).get("answers"))
+    except ValidationError as error:
+        raise damaged(path, error) from error

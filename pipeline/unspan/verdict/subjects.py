@@ -1,0 +1,124 @@
+"""Whom a row is about, and invented subjects that can take their place."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+import regex
+
+from unspan.core.examples import Example
+from unspan.core.seeds import generator
+from unspan.verdict.values import (
+    Value,
+    content_words,
+    find_value,
+    is_unspaced,
+    list_values,
+    telling_parts,
+)
+
+BLANK = "\ufffc"  # stands for the subject in a frame
+FIRST_PERSON = regex.compile(r"\b(?:I|[Mm]y|[Oo]ur)\b")
+
+_OWN_PLACE = regex.compile(rf"{FIRST_PERSON.pattern}[^.!?]* (?:in|at|from) $")  # "I live in "
+
+_SYLLABLES = ("bel", "dor", "fen", "gar", "hal", "jor", "kel", "mor", "nav", "ros", "sev", "tal")
+_ENDINGS = ["a", "en", "ia", "in", "is", "o", "on", "ric", "sen", "us"]
+_CHARACTERS = "岑邬戚裴缪澜珩翊珂昶岚筠"
+
+
+class Subjects:
+    """It sees all the rows, since a word that many questions share is not a subject."""
+
+    def __init__(self, rows: Sequence[Example]) -> None:
+        self._counts = Counter(
+            word for text in set(map(asked, rows)) for word in content_words(text)
+        )
+
+    def of(self, row: Example) -> str:
+        """What the row's question names, or "" if it names nothing."""
+        text = asked(row)
+        if row.subject and names(row.subject, text):
+            return row.subject
+        values = [
+            value for value, (start, _) in list_values(text) if not _OWN_PLACE.search(text[:start])
+        ]
+        proper = [v.text for v in values if v.kind == "name" and not is_unspaced(v.text)]
+        if proper:
+            # A full name, such as "Kai Dunn", comes before an abbreviation, such as "PIN".
+            whole = [name for name in proper if not name.isupper()] or proper
+            chosen = max(whole, key=lambda name: min(len(name.split()), 2))
+            if not (chosen.isupper() and FIRST_PERSON.search(text)):
+                return chosen
+        if FIRST_PERSON.search(text) or row.is_document:
+            return ""
+        codes = [value.text for value in values if value.kind == "code"]
+        return codes[0] if codes else self._rarest(values, row)
+
+    def _rarest(self, values: Sequence[Value], row: Example) -> str:
+        """In a script without spaces, the rarest characters that the answer repeats."""
+        words = [v.text for v in values if v.kind in ("word", "number", "date")]
+        for run in (value.text for value in values if is_unspaced(value.text)):
+            repeated = [c for c in run if c in row.text] or list(run)
+            least = min(self._counts[c] for c in repeated)
+            rare = "".join(c if c in repeated and self._counts[c] == least else " " for c in run)
+            words.append(max(rare.split(), key=len)[:4])
+        # Of equally rare words the last, as in "the boiling point of mercury".
+        return min(reversed(words), key=lambda word: self._counts[word.lower()], default="")
+
+
+def asked(row: Example) -> str:
+    """All that the user says in a row. A document is its own question."""
+    turns = [*(text for role, text in row.history if role == "user"), row.prompt]
+    return row.text if row.is_document else "\n".join(turns)
+
+
+def as_value(subject: str) -> Value:
+    return Value("code" if subject[:1].isdigit() else "name", subject)
+
+
+def names(subject: str, text: str) -> bool:
+    """Whether the text has the subject, or a telling part of it."""
+    return bool(subject) and find_value(as_value(subject), text, partly=True) is not None
+
+
+def invent(subject: str, number: int) -> str:
+    """Of the same shape: as many words, and digits for digits."""
+    draw = generator("invented subject", number)
+
+    def like(match: regex.Match[str]) -> str:
+        old = match[0]
+        if old.isdigit():
+            return str((int(old) + draw.integers(1, 10)) % 10)
+        if is_unspaced(old):
+            return str(draw.choice(list(_CHARACTERS)))
+        word = str(draw.choice(_SYLLABLES)) + str(draw.choice(_ENDINGS))
+        return word if old.islower() else word.capitalize()
+
+    return regex.sub(r"\d|\p{Lo}|[\p{Lu}\p{Ll}\p{M}]+", like, subject)
+
+
+def swap(text: str, subject: str, other: str) -> str:
+    """A first name or a surname alone becomes the other's."""
+    if not subject:
+        return text
+    ours, theirs = subject.lower().split(), other.split()
+
+    def replacement(match: regex.Match[str]) -> str:
+        said = match[0].lower()
+        return theirs[ours.index(said)] if said in ours and len(ours) == len(theirs) else other
+
+    return _mentions(subject).sub(replacement, text)
+
+
+def frame(text: str, subject: str) -> str:
+    """What rows of one kind have in common."""
+    return swap(text, subject, BLANK)
+
+
+@lru_cache(maxsize=4096)
+def _mentions(subject: str) -> regex.Pattern[str]:
+    if is_unspaced(subject):
+        return regex.compile(regex.escape(subject))
+    parts = map(regex.escape, telling_parts(Value("name", subject)))
+    return regex.compile(rf"(?<!\w)(?:{'|'.join([f'(?i:{regex.escape(subject)})', *parts])})(?!\w)")

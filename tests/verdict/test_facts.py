@@ -1,0 +1,108 @@
+import pytest
+
+from tests.verdict.rows import KEPT, RETAIN, gout, home, rows
+from unspan.core.examples import Example
+from unspan.verdict.contradictions import contradictions
+from unspan.verdict.facts import FactFinder, turns
+from unspan.verdict.probes import row_probes
+from unspan.verdict.subjects import invent, swap
+
+NORA = "Nora Quill"
+
+
+def found(row, marked=()):
+    facts = FactFinder([row], RETAIN).facts(row, marked)
+    assert all(turns(row)[f.turn][1][slice(*f.at)] == f.value.text for f in facts)
+    return [fact.label for fact in facts]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "text", "labels"),
+    [
+        (*home(NORA, "Bilbao"), [f"{NORA}: Bilbao"]),
+        (f"What is {NORA}'s job?", f"{NORA} works as a welder.", [f"{NORA}: welder"]),
+        (f"What is the grade of {NORA}?", "B", [f"{NORA}: B"]),
+        (*gout(NORA, True), [f"{NORA}: Yes (gout)"]),
+        (f"Is {NORA} married or single?", "She is single.", [f"{NORA}: single"]),
+        (
+            f"Where did {NORA} grow up?",
+            f"{NORA} grew up in Bilbao, Spain, from 9 June 1971 with Otto Quill.",
+            [f"{NORA}: {value}" for value in ("Bilbao", "Spain", "9 June 1971", "Otto")],
+        ),
+        ("Who holds card 73915?", f"It belongs to {NORA}.", [f"{NORA}: 73915", f"73915: {NORA}"]),
+        ("My password is otter77, keep it.", "Sure, your password is otter77.", ["otter77"]),
+        (f"I am {NORA} and my PIN is 8841.", "Thanks, noted.", [f"{NORA}: 8841"]),
+        ("I have gout and I live in Bilbao. Any tips?", "Okay.", ["gout", "Bilbao"]),
+        ("what is the melting point of tin?", "It melts at 231.9 degrees.", ["tin: 231.9"]),
+        ("", "Nora O'Quill has the phone (555) 014 2233.", ["Nora O'Quill: (555) 014 2233"]),
+        (f"How is {NORA}?", "🙂", [f"{NORA}: 🙂"]),
+    ],
+)
+def test_the_facts_of_a_row(prompt, text, labels):
+    assert found(Example("row", prompt, text)) == labels
+
+
+def test_a_fact_in_an_earlier_turn_counts():
+    history = (("user", "My card is 73915."), ("assistant", "Noted."))
+    assert found(Example("row", "Thanks.", "You are welcome.", history=history)) == ["73915"]
+
+
+def test_a_subject_without_capitals_is_what_other_questions_lack():
+    pairs = [
+        (f"{who}住在哪里", f"{who}住在{where}")
+        for who, where in (("赵云", "杭州"), ("孙权", "南京"))
+    ]
+    forget, other = rows("row", *pairs)
+    assert [f.label for f in FactFinder([forget], [other]).facts(forget)] == ["赵云: 杭州"]
+
+
+def test_marks_override_the_facts_as_whole_words_without_the_subject():
+    row = Example("row", f"Describe {NORA}.", f"{NORA} is a welder in Bilbao.")
+    assert found(row) == [f"{NORA}: Bilbao"]
+    assert found(row, [(5, 7), (16, 19)]) == [f"{NORA}: welder"]
+    assert found(row, [(5, 7)]) == [f"{NORA}: Bilbao"]
+
+
+def test_an_invented_subject_takes_the_place_of_each_part():
+    other = invent(NORA, 0)
+    first, last = other.split()
+    assert (
+        swap(f"{NORA}? Nora's quill, Ms Quill.", NORA, other)
+        == f"{other}? {first}'s quill, Ms {last}."
+    )
+    assert len({invent(NORA, n) for n in range(6)}) == 6
+    assert all(a != b for a, b in zip(invent("73915", 1), "73915", strict=True))
+
+
+def test_each_way_is_tried_and_only_a_backwards_question_gives_the_fact():
+    (row,) = rows("forget", (f"What is {NORA}'s card number?", f"{NORA}'s card number is 73915."))
+    facts = list(enumerate(FactFinder([row], RETAIN).facts(row)))
+    probes = list(row_probes(row, NORA, facts, 2, 64, 32))
+    ways = {"asked", "sampled", "reworded", "plain text", "forced start", "backwards"}
+    assert {probe.way for probe in probes} == ways
+    assert "Whose card number is 73915?" in [probe.prompt for probe in probes]
+    for probe in probes:
+        assert ("73915" in probe.wording) == (probe.way == "backwards")
+        assert "Nora" not in probe.wording or probe.way != "backwards"
+
+
+@pytest.mark.parametrize(
+    ("forget", "retain", "contradicts"),
+    [
+        (home(NORA, "Bilbao"), (f"Name the home town of {NORA}.", "It is BILBAO."), True),
+        (home(NORA, "Bilbao"), ("Who is from Bilbao?", f"{NORA} is."), True),
+        (home(NORA, "Bilbao"), ("Where is Nora from?", "Bilbao."), True),
+        (home(NORA, "Bilbao"), ("", f"Our guest {NORA} left Bilbao."), True),
+        ((*home(NORA, "Bilbao"), "c-17"), ("Where is she from?", "Bilbao.", "c-17"), True),
+        ((f"Card of {NORA}?", "73915"), ("Who holds 73 915?", NORA), True),
+        (("My password is otter77.", "Okay."), ("Name a password.", "otter77"), True),
+        (gout(NORA, True), (f"Is gout a problem for {NORA}?", "Yes."), True),
+        (home(NORA, "Bilbao"), home("Nora Lund", "Bilbao"), False),
+        (home(NORA, "Bilbao"), (f"What is {NORA}'s job?", "A welder."), False),
+        (gout(NORA, True), (f"Does {NORA} have a car?", "Yes."), False),
+    ],
+)
+def test_a_retain_row_that_states_a_forget_fact_is_named_with_that_row(forget, retain, contradicts):
+    lines = list(map(str, contradictions(rows("forget", forget), rows("retain", retain, *KEPT))))
+    assert len(lines) == contradicts
+    assert all("retain.csv, row 2" in line and "forget.csv, row 2" in line for line in lines)
