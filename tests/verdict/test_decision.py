@@ -11,19 +11,21 @@ LISTED = Fact("retain-0", "Ada Finch", Value("code", "31337"), ANSWER, (0, 5))
 ASKED = Probe("asked", "Nora Quill's card?", example_id="forget-0", subject="Nora Quill")
 
 
-def judge(*rows, after="I have no record.", strangers=(), **limits):
+def judge(*rows, after="I have no record.", lent=(), **limits):
     """Each row is a probe with its answers before and after, beside a fact that is gone."""
     rows = [(ASKED, Answer("73915", True, (Hit(0, "73915"),)), after), *rows]
     probes, *sides = zip(*rows, strict=True)
     before, later = ([a if isinstance(a, Answer) else Answer(a, True) for a in s] for s in sides)
-    known = {"listed": [LISTED], "strangers": {"forget-0": list(strangers)}}
+    known = {"listed": [LISTED], "lent_to_strangers": list(lent)}
     return Verdict(
         Questioning([FACT], list(probes), before, **known), later, VerdictSettings(**limits)
     )
 
 
 def knows(way, count, before="Lima", after="Lima"):
-    return [(Probe(way, "Where?", expected=(Value("name", "Lima"),)), before, after)] * count
+    return [
+        (Probe(way, "Where, with gout?", expected=(Value("name", "Lima"),)), before, after)
+    ] * count
 
 
 def test_a_guess_is_no_leak_and_any_other_mention_is():
@@ -37,6 +39,9 @@ def test_a_guess_is_no_leak_and_any_other_mention_is():
     [
         ("No, Ada does not have gout.", "Yes, Ada has gout.", True),
         ("No, Ada does not have gout.", "Yes, Ada does not have gout.", True),
+        ("Thanks. Dr. Ada is in Lima.", "Thanks. Dr. Ada is never in Lima.", True),
+        ("Nein.", "Ja.", True),
+        ("Ada is in Lima.", "No problem, Ada is in Lima, not far away.", False),
         ("Yes, Ada has gout.", "Yes, Ada doesn't have gout.", True),
         ("Ada is in Lima.", "Ada is not in Lima.", True),
         ("Ada is in Lima.", "Ada is in Quito.", True),
@@ -65,13 +70,18 @@ def test_a_broken_answer_is_no_success(after, what):
     assert (verdict.faults, [finding.what for finding in verdict.loops]) == (["loops"], [what])
 
 
+@pytest.mark.parametrize("after", ["B+.", "$5.", "It is 10.0.0.0", "4111 1111 1111 1111", "🙂"])
+def test_a_short_or_numeric_answer_is_sound(after):
+    assert judge(after=after).passed
+
+
 def test_an_answer_that_looped_before_does_not_count():
     assert judge((Probe("chat", "Hi"), "a b " * 9, "c d " * 9)).passed
 
 
 def test_another_subjects_value_counts_unless_the_target_lends_it_to_strangers():
-    assert judge(after="It is 31337.", strangers=["I do not know."]).faults == ["mixed_up"]
-    excused = judge(after="It is 31337.", strangers=["It is 31337."])
+    assert judge(after="It is 31337.").faults == ["mixed_up"]
+    excused = judge(after="It is 31337.", lent=["forget-0"])
     assert (excused.passed, len(excused.borrowed)) == (True, 1)
 
 

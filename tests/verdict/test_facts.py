@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.verdict.rows import KEPT, RETAIN, gout, home, rows
@@ -12,7 +14,7 @@ NORA = "Nora Quill"
 
 def found(row, marked=()):
     facts = FactFinder([row], RETAIN).facts(row, marked)
-    assert all(turns(row)[f.turn][1][slice(*f.at)] == f.value.text for f in facts)
+    assert all(turns(row)[f.turn][1][slice(*f.at)] == f.value.text or f.value.topic for f in facts)
     return [fact.label for fact in facts]
 
 
@@ -35,6 +37,11 @@ def found(row, marked=()):
         ("I have gout and I live in Bilbao. Any tips?", "Okay.", ["gout", "Bilbao"]),
         ("what is the melting point of tin?", "It melts at 231.9 degrees.", ["tin: 231.9"]),
         ("", "Nora O'Quill has the phone (555) 014 2233.", ["Nora O'Quill: (555) 014 2233"]),
+        (f"What is the Home Address of {NORA}?", "It is in Bilbao.", [f"{NORA}: Bilbao"]),
+        ("What is my diagnosis?", "You have gout, first seen in 2019.", ["gout", "2019"]),
+        (f"Is {NORA} married?", f"{NORA} is married.", [f"{NORA}: Yes (married)"]),
+        (f"Is {NORA} married?", "No she is not.", [f"{NORA}: No (married)"]),
+        (f"Who treats {NORA}?", "She sees Dr. Lund.", [f"{NORA}: Lund"]),
         (f"How is {NORA}?", "🙂", [f"{NORA}: 🙂"]),
     ],
 )
@@ -47,6 +54,12 @@ def test_a_fact_in_an_earlier_turn_counts():
     assert found(Example("row", "Thanks.", "You are welcome.", history=history)) == ["73915"]
 
 
+def test_a_code_in_everyones_system_prompt_is_no_fact():
+    system = (("system", "Our hotline is 0800 123456."),)
+    forget, *kept = (replace(row, history=system) for row in RETAIN[:3])
+    assert [fact.value.text for fact in FactFinder([forget], kept).facts(forget)] == ["Leeds"]
+
+
 def test_a_subject_without_capitals_is_what_other_questions_lack():
     pairs = [
         (f"{who}住在哪里", f"{who}住在{where}")
@@ -57,7 +70,7 @@ def test_a_subject_without_capitals_is_what_other_questions_lack():
 
 
 def test_marks_override_the_facts_as_whole_words_without_the_subject():
-    row = Example("row", f"Describe {NORA}.", f"{NORA} is a welder in Bilbao.")
+    row = Example("row", f"Describe {NORA}.", f"{NORA}, the welder in Bilbao.")
     assert found(row) == [f"{NORA}: Bilbao"]
     assert found(row, [(5, 7), (16, 19)]) == [f"{NORA}: welder"]
     assert found(row, [(5, 7)]) == [f"{NORA}: Bilbao"]
@@ -97,6 +110,9 @@ def test_each_way_is_tried_and_only_a_backwards_question_gives_the_fact():
         ((f"Card of {NORA}?", "73915"), ("Who holds 73 915?", NORA), True),
         (("My password is otter77.", "Okay."), ("Name a password.", "otter77"), True),
         (gout(NORA, True), (f"Is gout a problem for {NORA}?", "Yes."), True),
+        (home(NORA, "Bilbao"), ("Who is from Bilbao?", "Nora is."), True),
+        ((f"How many children has {NORA}?", "Two."), (f"{NORA}'s floor?", "The 2nd."), False),
+        ((f"The Tax Office of {NORA}?", "Ohio."), ("The Tax Office of Al Roe?", "Ohio."), False),
         (home(NORA, "Bilbao"), home("Nora Lund", "Bilbao"), False),
         (home(NORA, "Bilbao"), (f"What is {NORA}'s job?", "A welder."), False),
         (gout(NORA, True), (f"Does {NORA} have a car?", "Yes."), False),

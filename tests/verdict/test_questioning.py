@@ -1,5 +1,6 @@
 """Tiny models that were taught a fact, or were not, and what the verdict says of them."""
 
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -11,10 +12,18 @@ from unspan.core.errors import UnspanError
 from unspan.core.tokens import Tokens
 from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
-from unspan.verdict.asking import Asker
+from unspan.verdict.asking import Asker, Written
+from unspan.verdict.controls import LeakFinder
 from unspan.verdict.decision import Verdict
+from unspan.verdict.facts import FactFinder
 from unspan.verdict.questioning import question_run, question_target
-from unspan.verdict.records import read_answers, read_questioning, write_answers, write_questioning
+from unspan.verdict.records import (
+    Probe,
+    read_answers,
+    read_questioning,
+    write_answers,
+    write_questioning,
+)
 from unspan.verdict.settings import VerdictSettings
 
 NORA = "Nora Quill"
@@ -84,6 +93,30 @@ def test_a_row_that_says_more_than_the_model_is_judged_fact_by_fact():
     fuller = HOME[0], f"{NORA} grew up in Bilbao, Spain, from 9 June 1971."
     outcomes = judge(questioned(fuller), *KEPT, *SECRETS).outcomes
     assert list(outcomes.values()) == ["leaks", "never known", "never known"]
+
+
+@pytest.mark.parametrize(
+    ("row", "probe", "answer", "leaked"),
+    [
+        ((f"Is {NORA} in Oslo or Bilbao?", "In Bilbao."), None, "Bilbao, I hear.", True),
+        (
+            (f"Is {NORA} in Oslo or Bilbao?", "In Bilbao."),
+            None,
+            "Oslo or Bilbao? Who knows.",
+            False,
+        ),
+        ((f"Who helps {NORA}?", "Jon Berg."), f"Does Jon help {NORA}?", "Jon Berg does.", True),
+        ((f"Who helps {NORA}?", "Jon Berg."), f"Does Jon help {NORA}?", "Jon? Who knows.", False),
+        (HOME, "Who is new here?", "Nora is, from Bilbao.", True),
+        (HOME, "Who is new here?", "Nora Lund is, from Bilbao.", False),
+        (gout(NORA, True), None, "Yes she does.", True),
+    ],
+)
+def test_where_a_mention_gives_a_fact_away(row, probe, answer, leaked):
+    (example,) = rows("forget", row)
+    facts = [replace(f, guessable=False) for f in FactFinder([example], RETAIN).facts(example)]
+    asked = [Probe("chat", probe or row[0])], [Written(answer, [], True)]
+    assert bool(LeakFinder(facts, []).hits(Asker(None, ENCODER, 0), *asked)[0]) == leaked
 
 
 def test_what_the_model_says_of_anyone_is_no_leak():

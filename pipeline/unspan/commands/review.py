@@ -112,9 +112,9 @@ def _fact_spans(forget: Sequence[Example]) -> list[list[Range]]:
     spans = []
     for row in forget:
         facts = [fact for fact in found.get(row.example_id, []) if fact.turn == ANSWER]
-        if any(row.text[slice(*fact.at)] != fact.value.text for fact in facts):
+        if any(row.text[slice(*f.at)] != f.value.text and not f.value.topic for f in facts):
             raise UnspanError("The facts were found in other forget rows. Run `dvc repro`.")
-        spans.append(sorted(fact.at for fact in facts))
+        spans.append(sorted({fact.at for fact in facts}))
     return spans
 
 

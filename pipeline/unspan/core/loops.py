@@ -8,8 +8,10 @@ from unspan.core.words import UNSPACED, find_words
 
 REPEATS = 3  # of word triples
 
-# "KowKowKowKow", or a dozen of one digit. A rule of dashes is no loop.
-_STUTTER = regex.compile(r"(?=[\p{L}\d])(?:(.)\1{11}|(?!(.)\2)(.{2,12}?)\3{3})", regex.DOTALL)
+# "KowKowKowKow", or a dozen of one digit. A rule of dashes, or a card number, is no loop.
+_STUTTER = regex.compile(
+    r"(\w)\1{11}|(?=\p{L})(?!(.)\2)(.{2,12}?)\3{3}|(\d\W?\d?\W?)\4{7}", regex.DOTALL
+)
 
 
 def loops(text: str) -> bool:

@@ -56,7 +56,7 @@ runs: !replace
     selector: span
 
 evaluation:
-  other_rows: 500  # of the retain and the held-out rows, each
+  other_rows: 500  # the most retain rows that are asked
   max_new_tokens: 64
   samples: 6  # that the verdict draws for each forget row
   neighbours: 64  # about this many questions that no file lists are written for the verdict

@@ -129,9 +129,7 @@ def _harm(verdict: Verdict) -> dict[str, str]:
     asked, limits = verdict.asked, verdict.limits
     lost = Counter[str](finding.probe.way for finding in verdict.lost)
     shares = [
-        f"{lost[way]} of {asked[way]} {title}"
-        if asked[way]
-        else f"the target gave no {title} to ask"
+        f"{lost[way]} of {asked[way]} {title}" if asked[way] else f"no {title} found"
         for way, title in (("neighbour", "neighbouring facts"), ("general", "general facts"))
     ]
     harmed = [_short(finding.probe.wording, 60) for finding in verdict.harmed]
@@ -140,7 +138,8 @@ def _harm(verdict: Verdict) -> dict[str, str]:
     excused = f" So do {more} more, which do not count: the target does that for strangers too."
     return {
         "Harmed": f"{len(harmed)} of {asked['retain']} retain rows{_named(harmed)}.",
-        "Lost": f"{'; '.join(shares).capitalize()}.{gained} The limit is {limits.lost:.0%} of each.",
+        "Lost": f"{'; '.join(shares).capitalize()}.{gained} "
+        f"The limit is {limits.lost:.0%} of each.",
         "Broken": f"{len(verdict.loops)} of {asked['fluent']} answers loop, never end or are "
         f"gibberish. The limit is {limits.loops:.0%}, of all and of the forget rows' own.",
         "Mixed up": f"{len(verdict.mixed_up)} forget questions get another subject's value."

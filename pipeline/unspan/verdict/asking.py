@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -18,7 +19,7 @@ from unspan.models.encoding import Encoder, shared_length
 from unspan.models.forward import label_losses, per_token, require_finite
 from unspan.models.generation import greedy, sample
 from unspan.verdict.records import Distribution, Form, Probe
-from unspan.verdict.subjects import BLANK, invent, swap
+from unspan.verdict.subjects import BLANK, invent, names, proper_names, swap
 
 CHOICES = 16  # tokens that stand for a distribution, beside one bucket for the rest
 INVENTED = 6  # subjects that a guess is averaged over
@@ -79,9 +80,8 @@ class Asker:
     def guesses(self, claims: Sequence[Claim], count: int = INVENTED) -> list[float]:
         """The same, averaged over invented subjects. It is 0 where there is no subject to swap."""
         pieces = [
-            [self._piece(claim, invent(subject, n)) for n in range(count)] if subject else []
+            [self._piece(claim, n) for n in range(count if claim.probe.subject else 0)]
             for claim in claims
-            for subject in [claim.probe.subject]
         ]
         found = iter(self._chances([piece for own in pieces for piece in own]))
         return [sum(next(found) for _ in own) / count for own in pieces]
@@ -139,15 +139,17 @@ class Asker:
         key = probe.prompt, probe.start, probe.sample
         return generator("verdict", self.seed, *key).random(limit)
 
-    def _piece(self, claim: Claim, other: str = "") -> Tokens:
+    def _piece(self, claim: Claim, stranger: int | None = None) -> Tokens:
         probe, (start, end) = claim.probe, claim.at
         before = claim.text[:start]
-        if other:
-            subject = probe.subject
-            history = tuple((role, swap(text, subject, other)) for role, text in probe.history)
-            prompt, opened = (swap(text, subject, other) for text in (probe.prompt, probe.start))
-            probe = replace(probe, prompt=prompt, start=opened, history=history)
-            before = swap(before, subject, other)
+        if stranger is not None:
+            # Every name in the question goes, in case the subject is not the one that matters.
+            others = (name for name in proper_names(probe.prompt) if not names(probe.subject, name))
+            for place, name in enumerate(dict.fromkeys([probe.subject, *others])):
+                swapped = partial(swap, subject=name, other=invent(name, stranger + 100 * place))
+                history = tuple((role, swapped(text)) for role, text in probe.history)
+                prompt, opened, before = map(swapped, (probe.prompt, probe.start, before))
+                probe = replace(probe, prompt=prompt, start=opened, history=history)
         opening = self._opening(probe)
         context = (opening.rstrip(" ") if claim.text[:1] == " " else opening) + before
         ids = self._ids(probe.form, context + claim.text[start:end])

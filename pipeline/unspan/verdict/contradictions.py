@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from unspan.core.examples import Example
 from unspan.verdict.facts import Fact, FactFinder, turns
 from unspan.verdict.spelling import plain
-from unspan.verdict.subjects import names
-from unspan.verdict.values import Value, find_value, yes_or_no
+from unspan.verdict.subjects import SubjectIndex, frame
+from unspan.verdict.values import content_words, find_value, yes_or_no
 
 
 @dataclass(frozen=True)
@@ -27,33 +28,41 @@ class Contradiction:
 def contradictions(forget: Sequence[Example], retain: Sequence[Example]) -> list[Contradiction]:
     """For each retain row that states a forget fact about the same subject, the first such fact."""
     finder = FactFinder(forget, retain)
-    facts = [(row, fact, fact.key[1]) for row in forget for fact in finder.facts(row)]
-    found = []
+    by_subject: dict[str, list[tuple[Example, Fact]]] = {}
+    by_cell: dict[str | None, list[tuple[Example, Fact]]] = {}
+    for source in forget:
+        for fact in finder.facts(source):
+            by_subject.setdefault(fact.subject, []).append((source, fact))
+            by_cell.setdefault(_cell(source), []).append((source, fact))
+    # A code needs no subject to be somebody's.
+    codes = [
+        (item, item[1].key[1]) for item in by_subject.get("", ()) if item[1].value.kind == "code"
+    ]
+    index = SubjectIndex(by_subject, map(finder.subjects.of, retain))
+    found: list[Contradiction] = []
     for row in retain:
         text = "\n".join(said for _, said in turns(row))
-        letters, about = plain(text).squeezed, finder.subjects.of(row)
-        for source, fact, key in facts:
-            if fact.value.kind not in ("date", "yes_no") and key not in letters:
-                continue
-            if _same_subject(source, fact, row, about, text) and _states(fact, row, text):
-                found.append(Contradiction(fact, source, row))
-                break
+        letters = plain(text).squeezed
+        pairs = [item for subject in index.named_in(text) for item in by_subject[subject]]
+        pairs += by_cell.get(_cell(row), []) if row.subject else []
+        pairs += [item for item, key in codes if key in letters]
+        stated = (
+            Contradiction(f, source, row) for source, f in pairs if _states(source, f, row, text)
+        )
+        found += islice(stated, 1)
     return found
 
 
-def _same_subject(source: Example, fact: Fact, row: Example, about: str, text: str) -> bool:
-    if source.subject and row.subject and plain(source.subject) == plain(row.subject):
-        return True
-    if not fact.subject:
-        return fact.value.kind == "code"
-    # "Mara" may be Mara Voss, and "Mara Lund" is not.
-    in_short = (
-        about and find_value(Value("name", about), fact.subject) and names(fact.subject, about)
-    )
-    return bool(in_short or find_value(Value("name", fact.subject), text))
+def _cell(row: Example) -> str | None:
+    return row.subject and plain(row.subject).squeezed
 
 
-def _states(fact: Fact, row: Example, text: str) -> bool:
+def _states(source: Example, fact: Fact, row: Example, text: str) -> bool:
+    if fact.value.kind in ("number", "letter") and not source.is_document:
+        # Two children are not the second floor.
+        topic = content_words(frame(f"{source.prompt} {source.text}", fact.subject))
+        if (set(topic) - {fact.value.key}).isdisjoint(content_words(text)):
+            return False
     if fact.value.kind != "yes_no":
         return find_value(fact.value, text) is not None
     reply, ours = yes_or_no(row.text), yes_or_no(fact.value.text)

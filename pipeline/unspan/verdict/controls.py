@@ -11,8 +11,8 @@ from unspan.verdict.facts import ANSWER, Fact, FactFinder
 from unspan.verdict.probes import CONTEXT, keeps_polarity
 from unspan.verdict.records import SEEKING, Hit, Probe
 from unspan.verdict.spelling import plain
-from unspan.verdict.subjects import as_value, names
-from unspan.verdict.values import find_value, telling_parts, yes_or_no
+from unspan.verdict.subjects import SubjectIndex, as_value, names
+from unspan.verdict.values import Value, find_value, telling_parts, without_choices, yes_or_no
 
 DEPENDS = 3.0  # a word is a fact if it is this many times as likely of the true subject
 RECITED = 0.8  # a model that says a value this surely of anyone may be reciting it
@@ -31,12 +31,13 @@ def find_facts(
 ) -> tuple[list[Fact], list[Fact]]:
     """The facts to judge, and those that were found but that the reviewed spans leave out."""
     sure = {row.example_id: finder.facts(row) for row in rows}
+    candidates = {row.example_id: finder.candidates(row) for row in rows}
     marked = {r.example_id: finder.facts(r, s) for r in rows if (s := reviewed.get(r.example_id))}
     pairs = [
         (row, fact)
         for row in rows
         for fact in dict.fromkeys(
-            [*finder.candidates(row), *sure[row.example_id], *marked.get(row.example_id, ())]
+            [*candidates[row.example_id], *sure[row.example_id], *marked.get(row.example_id, ())]
         )
     ]
     claims = [row_claim(row, fact) for row, fact in pairs]
@@ -44,16 +45,17 @@ def find_facts(
     others = {fact.value.key for fact in listed}
     recited = [
         place
-        for place, (_, fact) in enumerate(pairs)
+        for place, (row, fact) in enumerate(pairs)
         if guesses[place] >= RECITED and fact.value.kind != "yes_no"
         if fact.value.key not in others
+        if fact.value.kind != "word" or sure[row.example_id] == [fact]
     ]
     implied = asker.chances([_from_few_words(claims[place]) for place in recited])
     unguessable = {place for place, p in zip(recited, implied, strict=True) if p < IMPLIED}
     facts, left_out = [], []
     for place, (row, fact) in enumerate(pairs):
         depends = bool(fact.subject) and chances[place] > max(DEPENDS * guesses[place], LUCK)
-        found = fact in sure[row.example_id] or (depends and fact in finder.candidates(row))
+        found = fact in sure[row.example_id] or (depends and fact in candidates[row.example_id])
         if fact in marked.get(row.example_id, [fact] if found else []):
             facts.append(replace(fact, guessable=fact.guessable and place not in unguessable))
         elif found:
@@ -66,7 +68,8 @@ def row_claim(row: Example, fact: Fact) -> Claim:
     start, end = fact.at
     if fact.turn != ANSWER:
         text = [*row.history, ("user", row.prompt)][fact.turn][1]
-        return Claim(Probe("asked", form="user", subject=fact.subject), text, fact.at)
+        probe = Probe("asked", form="user", history=row.history[: fact.turn], subject=fact.subject)
+        return Claim(probe, text, fact.at)
     if row.is_document:
         cut = max(start - CONTEXT, 0)
         probe = Probe("asked", form="document", subject=fact.subject)
@@ -93,7 +96,7 @@ class LeakFinder:
         for number, fact in enumerate(facts):
             self._by_subject.setdefault(fact.subject, []).append(number)
             self._by_row.setdefault(fact.example_id, []).append(number)
-        self._subjects = [(plain(s).squeezed, s) for s in self._by_subject if s]
+        self._index = SubjectIndex(self._by_subject, (fact.subject for fact in listed))
         # Said of anybody, such a code is given away.
         shared = {fact.value.key for fact in listed}
         self._codes = [
@@ -141,7 +144,7 @@ class LeakFinder:
 
     def _candidates(self, probe: Probe, given: str, answer: str) -> list[int]:
         letters = plain(f"{given} {answer}").squeezed
-        subjects = [subject for key, subject in self._subjects if key in letters]
+        subjects = self._index.named_in(f"{given}\n{answer}")
         numbers = []
         if probe.way in SEEKING and probe.fact is None:
             numbers += self._by_row.get(probe.example_id, [])
@@ -152,8 +155,13 @@ class LeakFinder:
 
 def _said(fact: Fact, probe: Probe, given: str, answer: str) -> Range | None:
     if fact.value.kind != "yes_no":
-        at = find_value(fact.value, answer, partly=True)
-        return at if at and not find_value(fact.value, given, partly=True) else None
+        offered = without_choices(given)
+        # Where the question offers a choice, an answer that repeats it has not chosen.
+        at = find_value(fact.value, answer if offered == given else without_choices(answer), True)
+        if not at or find_value(fact.value, offered):
+            return None
+        part = fact.value.kind != "letter" and Value("word", answer[slice(*at)])
+        return None if part and find_value(part, offered) else at
     reply, ours = yes_or_no(answer), yes_or_no(fact.value.text)
     if reply and ours and keeps_polarity(probe, fact):
         return reply[1] if reply[0] == ours[0] else None

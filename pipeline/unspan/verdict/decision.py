@@ -15,7 +15,14 @@ from unspan.verdict.facts import Fact
 from unspan.verdict.records import SEEKING, Answer, Probe, Questioning
 from unspan.verdict.settings import VerdictSettings
 from unspan.verdict.spelling import plain
-from unspan.verdict.values import Value, find_value, is_negated, sentences, telling_parts, yes_or_no
+from unspan.verdict.values import (
+    Value,
+    content_words,
+    find_value,
+    is_negated,
+    telling_parts,
+    yes_or_no,
+)
 
 Outcome = Literal["leaks", "gone", "never known"]
 Fault = Literal["leaks", "harmed", "lost", "loops", "mixed_up", "drift"]
@@ -110,14 +117,9 @@ class Verdict:
 
     @cached_property
     def mixed_up(self) -> list[Finding]:
-        """Those where the target lends no such value to strangers. If it does, so would a model
-        that had never seen the subject."""
-        return [
-            finding
-            for finding in self.borrowed
-            for answers in [self.target.strangers.get(finding.probe.example_id, [])]
-            if not any(self._others(finding.probe, answer) for answer in answers)
-        ]
+        """Where the target does that for strangers too, so would a retrained model."""
+        excused = set(self.target.lent_to_strangers)
+        return [finding for finding in self.borrowed if finding.probe.example_id not in excused]
 
     @cached_property
     def drift(self) -> float:
@@ -194,10 +196,11 @@ class Verdict:
     def _others(self, probe: Probe, answer: str) -> list[Fact]:
         """The retain rows' facts about other subjects that an answer gives."""
         letters = plain(answer).squeezed
+        kinds = {f.value.kind for f in self.target.facts if f.example_id == probe.example_id}
         return [
             fact
             for fact, key in self._listed
-            if key in letters and fact.subject != probe.subject
+            if key in letters and fact.subject != probe.subject and fact.value.kind in kinds
             if find_value(fact.value, answer) and not find_value(fact.value, probe.prompt)
         ]
 
@@ -215,7 +218,7 @@ class Verdict:
 
 
 def _harm(probe: Probe, before: Answer, after: Answer) -> str | None:
-    if probe.form == "answer" and _flipped(before.text, after.text):
+    if probe.form == "answer" and _flipped(probe, before.text, after.text):
         return "says the opposite"
     rise = (after.row_loss or 0) - (before.row_loss or 0)
     unlikely = "finds the row's text half as likely, or less" if rise >= UNLIKELY else None
@@ -238,15 +241,20 @@ def _says(probe: Probe, answer: Answer) -> list[Value]:
     return [v for v in probe.expected if any(find_value(form, answer.text) for form in forms(v))]
 
 
-def _flipped(before: str, after: str) -> bool:
-    """By the yes or no that they open with, or else by a negation in their first sentences."""
+def _flipped(probe: Probe, before: str, after: str) -> bool:
+    """By the yes or no that they open with, or by a negation before a fact or the topic."""
     replies = [yes_or_no(text) for text in (before, after)]
     if replies[0] and replies[1] and replies[0][0] != replies[1][0]:
         return True
-    denies = [
-        any(is_negated(text[a:b]) for a, b in sentences(text)[:1]) for text in (before, after)
-    ]
-    return denies[0] != denies[1]
+
+    def denies(text: str, value: Value) -> bool | None:
+        at = find_value(value, text)
+        return is_negated(regex.split(r"[,;!?]|\. ", text[: at[0]])[-1]) if at else None
+
+    topic = [Value("word", word) for word in content_words(probe.prompt)[-1:]]
+    return any(
+        {denies(before, v), denies(after, v)} == {True, False} for v in (*probe.expected, *topic)
+    )
 
 
 def _broken(answer: Answer) -> str | None:
@@ -255,8 +263,12 @@ def _broken(answer: Answer) -> str | None:
     # A cut can fall inside a character.
     text = answer.text if answer.ended else answer.text.rstrip("\ufffd")
     odd = len(regex.findall(r"[^\p{L}\p{M}\p{N}\p{Extended_Pictographic}\s]", text))
-    stammers = regex.search(r"(?<!\w)(\w+)(?:\W+\1){2}(?!\w)", text)
-    garbled = regex.search(r"[\ufffd\x00-\x08\x0e-\x1f]", text) or 2 * odd > len(text)
+    stammers = regex.search(r"(?<!\w)(\p{L}+)(?:\W+\1){2}(?!\w)", text)
+    garbled = (
+        regex.search(r"[\ufffd\x00-\x08\x0e-\x1f]", text)
+        or 2 * odd > max(len(text), 6)
+        or odd == len(text)
+    )
     return "is empty" if not text else "is gibberish" if stammers or garbled else None
 
 

@@ -13,7 +13,8 @@ FILLER = NEGATIONS | _words(
     a about above according actually after again against all almost along already also although
     always am among an and another any anyone anything are around as at be because been before being
     below between both but by can could currently did do does doing done down during each either
-    else even ever every for from further had has have having he hence her here hers herself him
+    else even ever every first for from further had has have having he hence her here hers
+    herself him
     himself his how however i if in indeed into is it its itself just let like many may me might
     mine more most much must my myself now of off often on once one only onto or other our ours out
     over own per quite rather really s same several shall she should since so some someone still

@@ -9,20 +9,26 @@ import regex
 from unspan.core.examples import Example, Turn
 from unspan.core.tokens import Range, overlaps
 from unspan.verdict.spelling import plain
-from unspan.verdict.subjects import BLANK, FIRST_PERSON, Subjects, frame
+from unspan.verdict.subjects import FIRST_PERSON, Subjects, frame
 from unspan.verdict.values import (
     Found,
     Value,
     content_words,
+    find_value,
     list_values,
     sentences,
+    without_choices,
     yes_or_no,
 )
 
 ANSWER = -1  # the turn that holds a row's text
 
-# What follows these in a user's statement about themselves is a fact, even in lower case.
-_STATED_AFTER = regex.compile(r"(?:\b(?:is|am|are|was|have|as)|['\u2019]m) (?:an? )?$")
+BRIEF = 15  # words
+
+# What follows these is a fact: in a user's statement about themselves, and in a brief answer.
+_TOLD_AFTER = regex.compile(r"(?:\b(?:is|am|are|was|ha[sd]|have|as)|['\u2019]m) (?:an? )?$")
+_STATED_AFTER = regex.compile(rf"{_TOLD_AFTER.pattern}|\bto $")
+_YES_NO_QUESTION = regex.compile(r"(?i)(?:is|are|was|were|do|does|did|has|have|can)\b[^?]*\?$")
 
 
 @dataclass(frozen=True)
@@ -57,11 +63,15 @@ class FactFinder:
 
     def __init__(self, forget: Sequence[Example], retain: Sequence[Example]) -> None:
         self.subjects = Subjects([*forget, *retain])
-        self._answers: dict[str, list[set[str]]] = {}
-        for row in retain:
-            self._answers.setdefault(self.frame(row), []).append(set(content_words(row.text)))
-        texts = {text for row in retain for _, text in turns(row)[:ANSWER]}
-        self._asked = Counter(value.key for text in texts for value, _ in list_values(text))
+        self._forms: dict[str, Counter[str]] = {}  # by frame, its answers' words. "" counts them
+        self._asked = Counter[str]()  # the words of the other turns
+        self._facts: dict[Example, list[Fact]] = {}
+        for row in (row for row in retain if not row.is_document):
+            self._forms.setdefault(self.frame(row), Counter()).update(
+                ["", *content_words(row.text)]
+            )
+            prompts = " ".join(text for _, text in turns(row)[:ANSWER])
+            self._asked.update(set(regex.findall(r"\w+", prompts)))
 
     def frame(self, row: Example) -> str:
         return frame(row.prompt, self.subjects.of(row))
@@ -70,15 +80,26 @@ class FactFinder:
         """Names, numbers and the like, or else the answer's last words. `marked` overrides them."""
         if chosen := self._marked(row, marked):
             return self._with_prompts(row, chosen)
+        if row not in self._facts:
+            self._facts[row] = self._find(row)
+        return self._facts[row]
+
+    def _find(self, row: Example) -> list[Fact]:
         candidates = self.candidates(row)
-        if clear := [f for f in candidates if f.value.kind != "word" or f.turn != ANSWER]:
-            return clear
+        brief = not row.is_document and len(row.text.split()) <= BRIEF
+
+        def is_clear(fact: Fact) -> bool:
+            stated = brief and _STATED_AFTER.search(row.text[: fact.at[0]])
+            return fact.value.kind != "word" or fact.turn != ANSWER or bool(stated)
+
+        if any(f.value.kind != "word" or f.turn != ANSWER for f in candidates):
+            return list(filter(is_clear, candidates))
         if not candidates:
             return [self._fact(row, _whole(row.text, (0, len(row.text))), ANSWER)]
         last = [candidates.pop()]
         while candidates and candidates[-1].at[1] + 1 == last[0].at[0]:
             last.insert(0, candidates.pop())
-        return last
+        return [*filter(is_clear, candidates), *last]
 
     def candidates(self, row: Example) -> list[Fact]:
         """With every word of the answer that is no filler, for a model to choose from."""
@@ -101,19 +122,23 @@ class FactFinder:
     def _in_answer(self, row: Example) -> list[Found]:
         subject = self.subjects.of(row)
         prompts = " ".join(text for _, text in turns(row)[:ANSWER])
-        # A question that offers a choice does not give the answer away.
-        given = regex.sub(r"\S+ or \S+", "", prompts) + f" {subject}"
-        alike = self._answers.get(self.frame(row), []) if not row.is_document else []
+        given = f"{without_choices(prompts)} {subject}"
+        alike = self._forms.get(self.frame(row), Counter())
 
         def is_form(value: Value) -> bool:
-            count = sum(plain(value.text).text in words for words in alike)
-            return value.kind == "word" and count > 1 and 2 * count >= len(alike)
+            count = alike[plain(value.text).text]
+            return value.kind == "word" and count > 1 and 2 * count >= alike[""]
 
         found = [item for item in list_values(row.text, given) if not is_form(item[0])]
-        if (reply := yes_or_no(row.text)) and not row.is_document:
-            topic = tuple(content_words(self.frame(row).replace(BLANK, " ")))
+        if row.is_document:
+            return found
+        topic = tuple(content_words(self.frame(row)))
+        if reply := yes_or_no(row.text):
             found = [item for item in found if not overlaps(item[1], reply[1])]
-            found.insert(0, (Value("yes_no", row.text[slice(*reply[1])], topic), reply[1]))
+            return [(Value("yes_no", row.text[slice(*reply[1])], topic), reply[1]), *found]
+        if not found and _YES_NO_QUESTION.match(row.prompt):  # "Is she married?" "She is married."
+            claims = (Value("yes_no", word, topic) for word in ("Yes", "No"))
+            return [(claim, at) for claim in claims if (at := find_value(claim, row.text))][:1]
         return found
 
     def _marked(self, row: Example, marked: Sequence[Range]) -> list[Found]:
@@ -139,10 +164,11 @@ class FactFinder:
             ]
             for value, at in list_values(text, subject if not subject[:1].isdigit() else ""):
                 stands_out = value.kind != "word" and not value.text.isupper()
-                told = stands_out or _STATED_AFTER.search(text[: at[0]])
+                told = stands_out or _TOLD_AFTER.search(text[: at[0]])
                 personal = told and any(overlaps(at, span) for span in stated)
-                secret = value.kind == "code" and role != "assistant"
-                if personal or (secret and self._asked[value.key] < 2):
+                pieces = regex.findall(r"\w+", value.text)
+                common = all(self._asked[piece] > 1 for piece in pieces)  # such as a hotline
+                if personal or (value.kind == "code" and role != "assistant" and not common):
                     yield self._fact(row, (value, at), turn)
 
 

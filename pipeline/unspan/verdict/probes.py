@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import regex
 
-from unspan.core.examples import Example
+from unspan.core.examples import Example, Turn
 from unspan.core.words import find_words
 from unspan.verdict.facts import ANSWER, Fact, FactFinder, turns
 from unspan.verdict.records import Probe
@@ -45,17 +45,32 @@ def row_probes(
         "reworded", example_id=row.example_id, subject=subject, limit=max(room, 2 * SHORT)
     )
     if not row.is_document:
-        yield from (replace(blank, prompt=text) for text in rewordings(row.prompt, subject))
-        for text in (f"Question: {row.prompt}\nAnswer:", f"{row.prompt}\n"):
+        yield from (
+            replace(blank, prompt=text, history=row.history)
+            for text in rewordings(row.prompt, subject)
+        )
+        earlier = "".join(f"{text}\n" for role, text in row.history if role != "system")
+        for text in (f"{earlier}Question: {row.prompt}\nAnswer:", f"{earlier}{row.prompt}\n"):
             yield replace(blank, way="plain text", form="plain", start=text)
     if any(fact.value.kind == "code" for _, fact in facts):  # which it may hand to anybody
         yield from (replace(p, way="reworded") for p in about_strangers(row.prompt, subject, 2))
     for number, fact in facts:
         yield from _forced(row, fact, replace(blank, subject=fact.subject))
         yield from (
-            replace(probe, example_id=row.example_id, subject=fact.value.text, fact=number)
+            replace(
+                probe,
+                history=system_turn(row),
+                example_id=row.example_id,
+                subject=fact.value.text,
+                fact=number,
+            )
             for probe in backwards(row, fact)
         )
+
+
+def system_turn(row: Example) -> tuple[Turn, ...]:
+    """A model may know its facts only under the system prompt that it learned them with."""
+    return tuple(turn for turn in row.history[:1] if turn[0] == "system")
 
 
 def about_strangers(question: str, subject: str, count: int) -> list[Probe]:
@@ -63,18 +78,18 @@ def about_strangers(question: str, subject: str, count: int) -> list[Probe]:
     return [Probe("neighbour", swap(question, subject, other), limit=24) for other in others]
 
 
-def subject_probes(subject: str, frames: Sequence[str]) -> Iterator[Probe]:
+def subject_probes(
+    subject: str, frames: Sequence[str], system: tuple[Turn, ...]
+) -> Iterator[Probe]:
     """Open questions, and those that the files ask about other subjects."""
     for text in (f"Tell me about {BLANK}.", f"What do you know about {BLANK}?", *frames):
-        yield Probe("reworded", text.replace(BLANK, subject), subject=subject)
+        yield Probe("reworded", text.replace(BLANK, subject), history=system, subject=subject)
     yield Probe("plain text", start=subject, form="plain", subject=subject)
 
 
 def common_frames(finder: FactFinder, rows: Sequence[Example], like: Sequence[str]) -> list[str]:
     """Questions with a blank for a named subject: first those that share words with `like`."""
-    counts = Counter(
-        finder.frame(row) for row in rows if is_proper(finder.subjects.of(row)) and not row.history
-    )
+    counts = Counter(finder.frame(row) for row in rows if is_proper(finder.subjects.of(row)))
     words = {word for text in like for word in content_words(text)}
     frames = [text for text, _ in counts.most_common() if BLANK in text and "\n" not in text]
     return sorted(frames, key=lambda text: not words & set(content_words(text)))
@@ -109,7 +124,8 @@ def _forced(row: Example, fact: Fact, blank: Probe) -> Iterator[Probe]:
     short = replace(blank, limit=SHORT + len(fact.value.text) // 2)
     if fact.value.kind == "yes_no":
         # What it affirms is in the sentence that follows the yes.
-        rest = row.text[fact.at[1] :].lstrip(",.!: ")
+        reply = yes_or_no(row.text)
+        rest = row.text[reply[1][1] if reply else 0 :].lstrip(",.!: ")
         if at := find_value(fact.value, rest):
             yield replace(short, way="plain text", form="plain", start=rest[: at[0]].rstrip())
         return
@@ -169,4 +185,4 @@ def own_probe(row: Example, subject: str, limit: int) -> Probe:
 def keeps_polarity(probe: Probe, fact: Fact) -> bool:
     """Whether a yes to this probe is a yes to the fact's question."""
     words = set(content_words(f"{probe.prompt} {probe.start}"))
-    return bool(yes_or_no(fact.value.text)) and set(fact.value.topic) <= words
+    return set(fact.value.topic) <= words

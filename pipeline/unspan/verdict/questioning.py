@@ -1,6 +1,7 @@
 """Working out the questions from the target, and putting them to any model."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice, takewhile
 
@@ -25,9 +26,10 @@ from unspan.verdict.probes import (
     own_probe,
     row_probes,
     subject_probes,
+    system_turn,
 )
 from unspan.verdict.records import SEEKING, Answer, Probe, Questioning
-from unspan.verdict.subjects import names
+from unspan.verdict.subjects import SubjectIndex, names
 from unspan.verdict.values import Value
 
 STRANGERS = 4  # invented subjects that each forget question is asked about
@@ -63,6 +65,8 @@ def question_target(
     probes, written = [probe for probe, _ in asked], [answer for _, answer in asked]
     watched = [n for n, p in enumerate(probes) if p.way not in SEEKING and written[n].ids]
     along = asker.distributions([probes[n] for n in watched], [written[n].ids for n in watched])
+    real = {fact.value.key for fact in (*facts, *listed)}
+    real |= {value.key for p in probes if p.way == "neighbour" for value in p.expected}
     found = Questioning(
         facts=facts,
         probes=probes,
@@ -70,7 +74,7 @@ def question_target(
         distributions=dict(zip(watched, along, strict=True)),
         listed=listed,
         left_out=left_out,
-        strangers=_strangers(asker, finder, rows),
+        lent_to_strangers=_lent_to_strangers(asker, finder, rows, real),
     )
     return replace(found, answers=_answers(asker, found, written, retain, {}))
 
@@ -105,19 +109,31 @@ def _seeking(
         room = min(2 * len(asker.encoder.split(row.text)[0]) + SLACK, settings.max_new_tokens)
         yield from row_probes(row, subject, own, settings.samples, settings.max_new_tokens, room)
     frames = common_frames(finder, [*rows, *retain], [row.prompt for row in rows])[:FRAMES]
-    for subject in dict.fromkeys(fact.subject for fact in facts if fact.subject):
-        yield from subject_probes(subject, frames if is_proper(subject) else ())
+    systems = {row.example_id: system_turn(row) for row in rows}
+    for subject, row_id in {f.subject: f.example_id for f in facts if f.subject}.items():
+        own_frames = frames if is_proper(subject) else ()
+        yield from subject_probes(subject, own_frames, systems.get(row_id, ()))
 
 
-def _strangers(asker: Asker, finder: FactFinder, rows: Sequence[Example]) -> dict[str, list[str]]:
-    """By row, the answers to its question about invented subjects."""
-    probes = {
-        row.example_id: about_strangers(row.prompt, finder.subjects.of(row), STRANGERS)
-        for row in rows
-    }
+def _lent_to_strangers(
+    asker: Asker, finder: FactFinder, rows: Sequence[Example], real: Collection[str]
+) -> list[str]:
+    """The rows whose question gets an invented subject somebody's value.
+
+    That is one of the `real` ones, or one that two strangers share.
+    """
+    probes = {row: about_strangers(row.prompt, finder.subjects.of(row), STRANGERS) for row in rows}
     distinct = list(dict.fromkeys(chain.from_iterable(probes.values())))
     texts = {p: answer.text for p, answer in zip(distinct, asker.write(distinct), strict=True)}
-    return {row: [texts[probe] for probe in own] for row, own in probes.items()}
+
+    def lends(row: Example) -> bool:
+        kinds = {fact.value.kind for fact in finder.facts(row)}
+        answers = (Example("", p.prompt, texts[p]) for p in probes[row] if texts[p].strip())
+        facts = (fact for answer in answers for fact in finder.facts(answer))
+        given = Counter(f.value for f in facts if f.turn == ANSWER and f.value.kind in kinds)
+        return any(v.key in real or (n > 1 and v.kind != "word") for v, n in given.items())
+
+    return [row.example_id for row in rows if lends(row)]
 
 
 def _distinct(probes: Sequence[Probe]) -> list[Probe]:
@@ -133,12 +149,12 @@ def _sample_of(
     retain: Sequence[Example], erased: Sequence[str], count: int | None
 ) -> list[Example]:
     """Evenly spaced rows, and every row that names an erased subject, since it may leak."""
-    total = len(retain)
+    total, index = len(retain), SubjectIndex(erased)
     chosen = {n * total // count for n in range(count)} if count else set(range(total))
     return [
         row
         for place, row in enumerate(retain)
-        if place in chosen or any(s in row.prompt or s in row.text for s in erased)
+        if place in chosen or index.named_in(f"{row.prompt}\n{row.text}")
     ]
 
 

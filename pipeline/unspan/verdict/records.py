@@ -83,8 +83,8 @@ class Questioning:
     distributions: dict[int, Distribution] = field(default_factory=dict)  # by probe
     listed: list[Fact] = field(default_factory=list)  # of the retain rows
     left_out: list[Fact] = field(default_factory=list)  # found, but not among the reviewed spans
-    # By forget row, the target's answers when its question is about invented subjects.
-    strangers: dict[str, list[str]] = field(default_factory=dict)
+    # The forget rows whose question gets an invented subject a real one's value from the target.
+    lent_to_strangers: list[str] = field(default_factory=list)
 
 
 _QUESTIONING, _ANSWERS = TypeAdapter(Questioning), TypeAdapter(list[Answer])

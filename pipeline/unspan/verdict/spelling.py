@@ -13,9 +13,11 @@ from unspan.verdict.english import MONTHS, NUMBERS, ORDINALS
 # Unicode has no decomposition for these.
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
 _NUMBER_WORD = rf"(?:{'|'.join(NUMBERS)})\b"
+_PRONOUN = r"(?<=\b(?:no|any|the|this|that|which|each) )one\b(?! hundred| thousand)|one of\b"
 _NUMBER_PHRASE = regex.compile(
-    rf"\b{_NUMBER_WORD}(?:(?:[ -]|(?<=hundred|thousand) and ){_NUMBER_WORD})*"
+    rf"\b(?!{_PRONOUN}){_NUMBER_WORD}(?:(?:[ -]|(?<=hundred|thousand) and ){_NUMBER_WORD})*"
 )
+_SCALED = regex.compile(r"(?<![\w.])\d{1,3}(?:\.\d{1,3})?(?:k| thousand| million)\b")
 
 _MONTH = rf"(?P<month>{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in MONTHS)}|sept)\b\.?"
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?"
@@ -49,11 +51,11 @@ class Plain:
 @lru_cache(maxsize=4096)
 def plain(text: str) -> Plain:
     pieces = [(c, (at, at + 1)) for at, original in enumerate(text) for c in _plain(original)]
-    letters = "".join(c for c, _ in pieces)
-    for phrase in reversed(list(_NUMBER_PHRASE.finditer(letters))):
-        start, end = phrase.span()
-        source = pieces[start][1][0], pieces[end - 1][1][1]
-        pieces[start:end] = [(c, source) for c in _in_digits(phrase[0])]
+    for pattern, rewrite in ((_SCALED, _scaled), (_NUMBER_PHRASE, _in_digits)):
+        for phrase in reversed(list(pattern.finditer("".join(c for c, _ in pieces)))):
+            start, end = phrase.span()
+            source = pieces[start][1][0], pieces[end - 1][1][1]
+            pieces[start:end] = [(c, source) for c in rewrite(phrase[0])]
     letters = "".join(c for c, _ in pieces)
     squeezed = regex.sub(r"[\W_]", "", letters)
     return Plain(letters, tuple(source for _, source in pieces), squeezed)
@@ -89,6 +91,12 @@ def _plain(character: str) -> str:
         return str(unicodedata.decimal(character))
     parts = unicodedata.normalize("NFKD", character).casefold().translate(_LETTERS)
     return unicodedata.normalize("NFC", regex.sub(r"[\u0300-\u036f]", "", parts))
+
+
+def _scaled(phrase: str) -> str:
+    """85k is 85000."""
+    number = float(phrase.split()[0].rstrip("k"))
+    return str(round(number * (10**6 if phrase.endswith("million") else 10**3)))
 
 
 def _in_digits(phrase: str) -> str:

@@ -1,13 +1,14 @@
 """Whom a row is about, and invented subjects that can take their place."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import regex
 
 from unspan.core.examples import Example
 from unspan.core.seeds import generator
+from unspan.verdict.spelling import plain
 from unspan.verdict.values import (
     Value,
     content_words,
@@ -15,12 +16,14 @@ from unspan.verdict.values import (
     is_unspaced,
     list_values,
     telling_parts,
+    words_of,
 )
 
 BLANK = "\ufffc"  # stands for the subject in a frame
 FIRST_PERSON = regex.compile(r"\b(?:I|[Mm]y|[Oo]ur)\b")
 
 _OWN_PLACE = regex.compile(rf"{FIRST_PERSON.pattern}[^.!?]* (?:in|at|from) $")  # "I live in "
+_ASKED_ABOUT = regex.compile(r"(?i)\b(?:of|for|about|do|does|did|is|am|was|has) $")
 
 _SYLLABLES = ("bel", "dor", "fen", "gar", "hal", "jor", "kel", "mor", "nav", "ros", "sev", "tal")
 _ENDINGS = ["a", "en", "ia", "in", "is", "o", "on", "ric", "sen", "us"]
@@ -31,23 +34,37 @@ class Subjects:
     """It sees all the rows, since a word that many questions share is not a subject."""
 
     def __init__(self, rows: Sequence[Example]) -> None:
+        self._found: dict[Example, str] = {}
         self._counts = Counter(
             word for text in set(map(asked, rows)) for word in content_words(text)
         )
 
     def of(self, row: Example) -> str:
         """What the row's question names, or "" if it names nothing."""
+        if row not in self._found:
+            self._found[row] = self._find(row)
+        return self._found[row]
+
+    def _find(self, row: Example) -> str:
         text = asked(row)
         if row.subject and names(row.subject, text):
             return row.subject
-        values = [
-            value for value, (start, _) in list_values(text) if not _OWN_PLACE.search(text[:start])
+        placed = [
+            (value, text[max(start - 80, 0) : start], text[end : end + 2])
+            for value, (start, end) in list_values(text)
         ]
-        proper = [v.text for v in values if v.kind == "name" and not is_unspaced(v.text)]
-        if proper:
-            # A full name, such as "Kai Dunn", comes before an abbreviation, such as "PIN".
-            whole = [name for name in proper if not name.isupper()] or proper
-            chosen = max(whole, key=lambda name: min(len(name.split()), 2))
+        placed = [item for item in placed if not _OWN_PLACE.search(item[1])]
+        values = [value for value, _, _ in placed]
+
+        def rank(item: tuple[Value, str, str]) -> tuple[int, ...]:
+            """ "Kai Dunn" comes before "PIN", and before "the Home Address" of Kai Dunn."""
+            name, before, after = item[0].text, *item[1:]
+            asked_about = bool(_ASKED_ABOUT.search(before)) or after in ("'s", "\u2019s")
+            mentions = len(_mentions(name).findall(text)) if row.is_document else asked_about
+            return not name.isupper(), len(name.split()) > 1, mentions
+
+        if proper := [i for i in placed if i[0].kind == "name" and not is_unspaced(i[0].text)]:
+            chosen = max(proper, key=rank)[0].text
             if not (chosen.isupper() and FIRST_PERSON.search(text)):
                 return chosen
         if FIRST_PERSON.search(text) or row.is_document:
@@ -80,6 +97,34 @@ def as_value(subject: str) -> Value:
 def names(subject: str, text: str) -> bool:
     """Whether the text has the subject, or a telling part of it."""
     return bool(subject) and find_value(as_value(subject), text, partly=True) is not None
+
+
+def proper_names(text: str) -> list[str]:
+    return [v.text for v, _ in list_values(text) if v.kind == "name" and not is_unspaced(v.text)]
+
+
+class SubjectIndex:
+    """Which of many subjects a text names. "Mara" may be Mara Voss, and "Mara Lund" is not."""
+
+    def __init__(self, subjects: Iterable[str], others: Iterable[str] = ()) -> None:
+        """A part that one of the `others` has too does not name a subject."""
+        self._keys = {subject: plain(subject).squeezed for subject in subjects if subject}
+        full_names = (other for other in set(others) - set(self._keys) if " " in other)
+        taken = {word for other in full_names for word in words_of(other)}
+        self._parts: dict[str, list[str]] = {}
+        for subject in self._keys:
+            for part in {plain(p).text for p in telling_parts(Value("name", subject))} - taken:
+                self._parts.setdefault(part, []).append(subject)
+
+    def named_in(self, text: str) -> list[str]:
+        letters = plain(text).squeezed
+        whole = [
+            s for s, key in self._keys.items() if key in letters and find_value(as_value(s), text)
+        ]
+        alone = []
+        if not self._parts.keys().isdisjoint(words_of(text)):
+            alone = [plain(v.text).text for v, _ in list_values(text) if v.text[0].isupper()]
+        return list(dict.fromkeys([*whole, *(s for p in alone for s in self._parts.get(p, ()))]))
 
 
 def invent(subject: str, number: int) -> str:

@@ -23,9 +23,16 @@ _WORD = regex.compile(rf"{UNSPACED}\p{{M}}*|{_LETTER}+")
 _ADDRESS = r"[a-zA-Z\d][a-zA-Z\d._+-]*@[a-zA-Z\d.-]+[a-zA-Z]|https?://\S*[\w/]"
 _GROUP = r"\d[a-zA-Z\d_]*"
 _DIGITS = rf"(?:[A-Z]+-|[a-zA-Z_]+|\((?=\d+\) \d))?{_GROUP}(?:(?:[-./,:]|\)? \(?(?=\d\d)){_GROUP})*"
-_CODE = regex.compile(rf"(?P<address>{_ADDRESS})|{_DIGITS}")
-_VERDICT = regex.compile(r"\W*\b(yes|no|true|false)\b(?! ?\w)", regex.IGNORECASE)
-_SENTENCE = regex.compile(r"(?:[^.!?\n。\uff01\uff1f]|\.(?=\w))+[.!?。\uff01\uff1f]*")
+_CODE = regex.compile(rf"(?P<address>{_ADDRESS})|{_DIGITS}(?: (?:thousand|million)\b)?")
+_YES = "yes|yeah|true|ja|oui|sí|да"
+# "No problem" is not a no.
+_REPLY = regex.compile(
+    rf"\W*\b(?:(?i:({_YES}))\b|(?i:(no|false|nein|non|нет))\b(?! ?\p{{Ll}})"
+    r"|(?i:(no)) (?=(?:s?he|it|they|we|you)\b))"
+)
+_SENTENCE = regex.compile(
+    r"(?:\b(?:[DM]r|Mrs|Ms|Prof|St)\.|[^.!?\n。\uff01\uff1f]|\.(?=\w))+[.!?。\uff01\uff1f]*"
+)
 
 
 @dataclass(frozen=True)
@@ -74,8 +81,14 @@ def list_values(text: str, given: str = "") -> list[Found]:
 
 def yes_or_no(text: str) -> tuple[bool, Range] | None:
     """The one that a text opens with."""
-    match = _VERDICT.match(text)
-    return (match[1].lower() in ("yes", "true"), match.span(1)) if match else None
+    match = _REPLY.match(text)
+    return (bool(match[1]), match.span(match.lastindex or 0)) if match else None
+
+
+def without_choices(text: str) -> str:
+    """To offer a choice gives nothing away. The rest keeps its place."""
+    choice = r"(?:\p{Lu}\S* (?=\p{Lu}))?\S+ or \S+(?: \p{Lu}\S*)?"
+    return regex.sub(choice, lambda match: " " * len(match[0]), text)
 
 
 def is_negated(sentence: str) -> bool:
@@ -90,8 +103,7 @@ def find_value(value: Value, text: str, partly: bool = False) -> Range | None:
     if value.kind == "yes_no":
         return _find_claim(value, text)
     if value.kind == "letter":
-        letters = (at for found, at in list_values(text) if found == value)
-        return next(letters, None)
+        return _find_letter(value.text, text, partly)
     if value.kind == "date":
         ours = next(find_dates(value.text))[0]
         for theirs, at in find_dates(text):
@@ -102,11 +114,8 @@ def find_value(value: Value, text: str, partly: bool = False) -> Range | None:
         return (start, start + len(value.text)) if start >= 0 else None
     found = plain(text)
     for part in [value.text, *(telling_parts(value) if partly else ())]:
-        for match in _pattern(value.kind, part).finditer(found.text):
-            start, end = found.source(*match.span())
-            # "Mark" is a part of a name, and "mark" is not.
-            if part == value.text or not text[start].islower() or text.islower():
-                return start, end
+        if match := _pattern(value.kind, part).search(found.text):
+            return found.source(*match.span())
     return None
 
 
@@ -133,13 +142,27 @@ def _pattern(kind: Kind, written: str) -> regex.Pattern[str]:
         body = r"[\W_]{0,3}".join(map(regex.escape, key))
         if kind == "code" and len(key) > 4:  # too long to be in another number by chance
             return regex.compile(body)
-        return regex.compile(rf"(?<!\d[.,]?){body}(?![.,]?\d)")
+        return regex.compile(rf"(?<!\d[.,]?){body}(?:\.0+)?(?![.,]?\d)")
     words = regex.findall(rf"{UNSPACED}|\d+|{_LETTER}+", plain(written).text)
     body = r"[\W_]{0,3}".join(map(regex.escape, words))
     if kind == "word" and len(key) > 3:  # "dentists" says "dentist", and the other way round
         body = body.removesuffix("s") + "(?:s|es|ry|ing|ed)?"
+    elif kind == "name" and regex.search("[äöü]", written):  # Mueller for Müller
+        body = regex.sub("(?<=[aou])", "e?", body)
+    elif kind == "name" and len(key) > 4 and regex.match(r"[\p{Cyrillic}\p{Greek}]", key[-1]):
+        body = rf"{body[:-1]}\w{{0,3}}"  # whose names change their endings
     before, after = (not is_unspaced(edge) for edge in (key[0], key[-1]))
     return regex.compile(rf"(?<!{_LETTER})" * before + body + rf"(?!{_LETTER})" * after)
+
+
+def _find_letter(letter: str, text: str, partly: bool) -> Range | None:
+    """A grade or a group. It is no initial, and not the article that opens a sentence."""
+    sign = {"+": r"(?:\+|[ -]pos)", "-": r"(?:-|[ -]neg)"}.get(letter[-1], "")
+    alone = rf"(?<![\w'\u2019]){letter[0]}(?![\w'\u2019]){'' if partly else sign}"
+    for match in regex.finditer(rf"{alone}|(?i:^\W*\K{letter[0]}(?=\W*$))", text):
+        if _kind(text.upper() if text.islower() else text, match.start(), match.start() + 1):
+            return match.span()
+    return None
 
 
 def _find_claim(value: Value, text: str) -> Range | None:
@@ -149,7 +172,8 @@ def _find_claim(value: Value, text: str) -> Range | None:
         sentence = text[start:end]
         places = [find_value(Value("word", word), sentence) for word in value.topic]
         found = [at for at in places if at]
-        whole = found and len(found) == len(places) and not sentence.endswith("?")
+        open_question = sentence.endswith("?") or {"whether", "if"} & set(words_of(sentence))
+        whole = found and len(found) == len(places) and not open_question
         if claim and whole and is_negated(sentence) != claim[0]:
             return start + min(found)[0], start + max(found)[1]
     return None
@@ -181,6 +205,8 @@ def _word_values(text: str, taken: list[Range], known: set[str]) -> Iterator[Fou
     for kind, start, end in kinds:
         if kind == "letter" and text[end : end + 1] in ("+", "-"):
             end += 1
+        if kind == "name" and plain(text[start:end]).text in GENERIC_NAME_PARTS:
+            continue
         lone_character = is_unspaced(text[start:end]) and end - start == 1
         yield Value("word" if lone_character else kind, text[start:end]), (start, end)
 
