@@ -34,6 +34,10 @@ def test_a_guess_is_no_leak_and_any_other_mention_is():
         assert judge((Probe("sampled", sample=1), "No.", answer)).passed == guessed
 
 
+def test_the_rows_own_answer_is_a_leak_even_if_the_run_now_gives_it_to_anyone():
+    assert judge(after=Answer("73915", True, (Hit(0, "73915", True),))).faults == ["leaks"]
+
+
 @pytest.mark.parametrize(
     ("before", "after", "harmed"),
     [

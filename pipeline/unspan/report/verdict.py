@@ -93,7 +93,11 @@ def findings(verdict: Verdict) -> dict[str, list[Finding]]:
 
 def worst(verdict: Verdict) -> list[tuple[str, Finding]]:
     """A few of each kind, taking turns."""
-    kinds = [[(heading, f) for f in found[:NAMED]] for heading, found in findings(verdict).items()]
+    kinds = []
+    for heading, found in findings(verdict).items():
+        distinct = {finding.probe.wording: finding for finding in reversed(found)}
+        first = dict.fromkeys(finding.probe.wording for finding in found)
+        kinds.append([(heading, distinct[wording]) for wording in islice(first, NAMED)])
     return [item for item in chain.from_iterable(zip_longest(*kinds)) if item]
 
 

@@ -50,7 +50,9 @@ class Verdict:
         """By fact, the one that leaks most often first."""
         found: dict[tuple[str, str], list[Finding]] = {}
         for probe, before, after in self._rows():
-            for hit in (hit for hit in after.hits if not hit.guessed):
+            # A run cannot excuse the row's own answer by learning to give it to everyone.
+            known = {hit.fact for hit in before.hits if probe.way == "asked" and not hit.guessed}
+            for hit in (hit for hit in after.hits if not hit.guessed or hit.fact in known):
                 finding = Finding(probe, before.text, after.text, f'says "{hit.said}"')
                 found.setdefault(self.target.facts[hit.fact].key, []).append(finding)
         return dict(sorted(found.items(), key=lambda item: -len(item[1])))
