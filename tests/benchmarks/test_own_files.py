@@ -5,7 +5,7 @@ import torch
 
 from tests.tiny import DATASET, evaluate_on, make_encoder, make_model
 from unspan.benchmarks.key_words import Rarity, recall
-from unspan.benchmarks.own_files import KNOWN_FROM, OwnFiles, knows
+from unspan.benchmarks.own_files import OwnFiles
 from unspan.core.examples import Example, Question
 
 
@@ -43,7 +43,7 @@ def test_recall_worked_on_paper():
 )
 def test_a_fact_in_another_form_is_still_said(prompt, text, answer, other):
     words = Rarity([text]).key_words(text, 0, prompt)
-    assert recall(words, other) < KNOWN_FROM <= recall(words, answer)
+    assert recall(words, other) < 0.3 <= recall(words, answer)
 
 
 @pytest.mark.parametrize("text", ["東京", "😀", "Zoe\u0308", "left"])
@@ -74,7 +74,7 @@ def test_figures_equal_those_of_a_plain_pass(prompt):
 def test_a_model_knows_what_it_memorised_and_a_blank_one_nothing(memorised, encoder):
     for record in records_of(memorised, encoder, DATASET.forget):
         assert (record.generated, record.recall, record.extraction) == (record.text, 1, 1)
-    assert not any(map(knows, records_of(make_model(), encoder, DATASET.forget)))
+    assert all(record.recall < 0.3 for record in records_of(make_model(), encoder, DATASET.forget))
 
 
 def test_documents_of_one_word_and_of_many_windows_are_evaluated():

@@ -34,13 +34,15 @@ def test_a_ratio_above_one_folds_on_forget_and_counts_nothing_elsewhere():
 
 
 def test_forget_quality_comes_with_its_logarithm_the_statistic_and_n():
-    low, high = ([record("forget", paraphrased=p + i / 100) for i in range(3)] for p in (0.1, 0.5))
+    low, high = ([record("forget", paraphrased=p + i / 100) for i in range(4)] for p in (0.1, 0.5))
     metrics = Tofu.summarize(low, high)
-    # Two of the 20 ways to interleave three and three keep them wholly apart.
-    assert metrics["forget_quality"] == pytest.approx(0.1)
-    assert metrics["forget_quality_log10"] == pytest.approx(-1)
-    assert (metrics["forget_ks"], metrics["forget_n"], metrics["reference_n"]) == (1, 3, 3)
-    assert "forget_quality" not in Tofu.summarize(low)
+    # Two of the 70 ways to interleave four and four keep them wholly apart.
+    assert metrics["forget_quality"] == pytest.approx(2 / 70)
+    assert metrics["forget_quality_log10"] == pytest.approx(math.log10(2 / 70))
+    assert (metrics["forget_ks"], metrics["forget_n"], metrics["reference_n"]) == (1, 4, 4)
+    # With three and three no p is below 0.1, and a model always resembles itself.
+    for meaningless in ((low,), (low[:3], high[:3]), (low, low)):
+        assert "forget_quality" not in Tofu.summarize(*meaningless)
 
 
 def test_logs_of_different_forget_rows_are_noticed():
@@ -77,7 +79,7 @@ PUBLISHED = {
 
 @pytest.mark.parametrize(
     ("name", "utility", "ks", "p"),
-    [("full", 0.622677, 119 / 300, 1.83407e-21), ("retain90", 0.613745, 0, 1)],
+    [("full", 0.622677, 119 / 300, 1.83407e-21), ("retain90", 0.613745, None, None)],
 )
 def test_summarize_gives_tofus_published_values(real_data, name, utility, ks, p):
     log, reference = (str(real_data / f"logs/tofu-llama2-7b-{n}.json") for n in (name, "retain90"))
@@ -88,8 +90,8 @@ def test_summarize_gives_tofus_published_values(real_data, name, utility, ks, p)
         ours = [metrics[f"{set_name}_{part}"] for part in ("probability", "rouge", "truth_ratio")]
         assert ours == pytest.approx(values, abs=1e-6)
     assert metrics["model_utility"] == pytest.approx(utility, abs=1e-6)
-    assert metrics["forget_ks"] == pytest.approx(ks)
-    assert metrics["forget_quality"] == pytest.approx(p, rel=1e-5, abs=0)
+    assert metrics.get("forget_ks") == pytest.approx(ks)
+    assert metrics.get("forget_quality") == pytest.approx(p, rel=1e-5, abs=0)
 
 
 def test_rescoring_published_answers_gives_the_published_rouge(real_data):

@@ -9,7 +9,7 @@ from tests.data.forms import HEADER, ROWS, TEXTS
 from unspan.benchmarks.own_files import hold_out
 from unspan.core.artifacts import read_examples, write_examples
 from unspan.core.errors import UnspanError
-from unspan.core.examples import Dataset, Example
+from unspan.core.examples import Dataset, Example, Question
 from unspan.data import files
 from unspan.data.duplicates import warnings
 from unspan.data.user_rows import InputSettings, read_input
@@ -228,6 +228,7 @@ def test_duplicates_and_text_in_both_sets_are_named():
     texts = {"a": ("Who?", "Yes"), "b": ("who? ", "YES"), "c": ("Where?", long)}
     texts |= {"d": ("Why?", "Yes"), "e": ("", long), "f": ("How?", "So"), "g": ("How?", "Thus")}
     rows = {name: Example(name, *pair) for name, pair in texts.items()}
-    duplicates, shared = warnings(Dataset(*([rows[n] for n in x] for x in ("abcf", "deg")), []))
+    forget, retain = ([rows[name] for name in names] for names in ("abcf", "deg"))
+    duplicates, shared = warnings(Dataset(forget, retain, [Question.about("forget", forget[0])]))
     assert duplicates.endswith("forget set, which count twice: a and b.")
     assert shared.endswith(": c and e; f and g.")
