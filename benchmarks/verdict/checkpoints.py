@@ -54,7 +54,7 @@ class Checkpoints:
             **{f"retrained {n}": partial(self._taught, rest, n) for n in range(3)},
             "under-unlearned": lambda: self._unlearned(objective="token_npo", epochs=3),
             "token NPO": lambda: self._unlearned(objective="token_npo"),
-            "over-unlearned": lambda: self._unlearned(objective="ga", retain="none", epochs=8),
+            "over-unlearned": lambda: self._unlearned(objective="ga", retain_weight=0, epochs=8),
             "level on the facts": lambda: self._unlearned(marked=True, objective="level"),
             "refuses as asked": lambda: self._continued("untouched", [(q, REFUSAL) for q in asked]),
             "loops": lambda: self._continued(

@@ -91,7 +91,7 @@ def test_summarize_gives_tofus_published_values(real_data, name, utility, ks, p)
         assert ours == pytest.approx(values, abs=1e-6)
     assert metrics["model_utility"] == pytest.approx(utility, abs=1e-6)
     assert metrics.get("forget_ks") == pytest.approx(ks)
-    assert metrics.get("forget_quality") == pytest.approx(p, rel=1e-5, abs=0)
+    assert metrics.get("forget_quality") == (p and pytest.approx(p, rel=1e-5, abs=0))
 
 
 def test_rescoring_published_answers_gives_the_published_rouge(real_data):

@@ -74,7 +74,7 @@ def test_metrics_show_learning_and_forgetting(built):
     assert all(math.isfinite(value) for row in metrics.values() for value in row.values())
     for name in ("retrain", "npo", "span_npo"):
         assert metrics[name]["forget_probability"] < metrics["target"]["forget_probability"]
-    assert (metrics["retrain"]["forget_quality"], metrics["retrain"]["forget_ks"]) == (1, 0)
+    assert "forget_quality" in metrics["npo"] and "forget_quality" not in metrics["retrain"]
 
 
 def test_summarize_repeats_the_metrics_from_our_own_records(built):

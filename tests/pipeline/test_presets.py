@@ -44,7 +44,7 @@ def shrink(name, home):
         if params.data.tokens:
             changes |= {"data.texts": 2, "data.tokens": 24, "data.tokenizer": base}
     else:
-        changes |= {"data.forget_authors": 1, "data.retain_authors": 1, "data.questions": 3}
+        changes |= {"data.forget_authors": 1, "data.retain_authors": 1, "data.questions": 4}
         if params.data.name == "tofu":
             changes["data.folder"] = str(write_tofu(home / "tofu"))
     project.set(changes)

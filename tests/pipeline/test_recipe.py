@@ -87,7 +87,7 @@ def test_seeds_give_a_mean_and_a_spread(finished):
     values = [Tofu.summarize(log)["forget_probability"] for log in logs]
     assert len(set(values)) == 3
     row = finished.metrics["unspan"]
-    assert (row["forget_probability"], row["forget_n"], row["seeds"]) == (fmean(values), 3, 3)
+    assert (row["forget_probability"], row["forget_n"], row["seeds"]) == (fmean(values), 4, 3)
     shown = {row["Seed"]: row["Forget prob."] for row in table(finished, "seeds")}
     expected = [f"{x:.3f}" for x in (*values, fmean(values), stdev(values))]
     assert shown == dict(zip(["5", "0", "7", "mean", "deviation"], expected, strict=True))
@@ -141,9 +141,10 @@ def test_labels_may_match_no_row(copied, capsys):
 def test_audits_are_reported_with_the_retrained_model_rounded_alike(finished):
     run, retrain = finished.metrics["unspan"], finished.metrics["retrain"]
     ways = ("greedy", "sampled", "paraphrased", "forced", "relearned")
-    assert [run[f"audit_{way}_n"] for way in ways] == [3, 3, 3, 3, 1]
+    assert [run[f"audit_{way}_n"] for way in ways] == [4, 4, 4, 4, 2]
     assert "audit_sampled" not in retrain
-    assert retrain["audit_int4_forget_ks"] == 0
+    # Rounded alike, the retrained model is its own reference, which gives no figure.
+    assert "audit_int4_forget_ks" in run and "audit_int4_forget_ks" not in retrain
     errors = [
         abs(retrain[f"audit_int{bits}_forget_probability"] / retrain["forget_probability"] - 1)
         for bits in (8, 4)
@@ -169,7 +170,7 @@ def test_what_a_removed_block_left_is_set_aside(copied):
 def test_show_brackets_the_top_of_a_ranked_mask(copied, capsys):
     show_spans("unspan")
     texts = [line for line in capsys.readouterr().out.splitlines() if line.startswith("  ")]
-    assert len(texts) == 3
+    assert len(texts) == 4
     assert all("[[" in text and "]][[" not in text for text in texts)
 
 

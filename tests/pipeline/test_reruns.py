@@ -14,7 +14,8 @@ FROM_SAMPLE = {"sample@influence", *FROM_VOTE}
 def test_an_experiment_on_tau_reruns_from_the_vote_and_shows_beside_the_baseline(project):
     before = project.metrics["span_npo"]["forget_probability"]
     output = project.run("dvc", "exp", "run", "--name", "lower", "-S", "span.tau=0.7")
-    assert stages_started(output) == FROM_VOTE
+    assert stages_run(output) == FROM_VOTE
+    assert stages_started(output) == {*FROM_VOTE, "judge@span_npo"}  # which a benchmark skips
     after = project.metrics["span_npo"]["forget_probability"]
     assert after != before
 

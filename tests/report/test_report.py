@@ -77,8 +77,8 @@ def test_unmatched_samples_are_reported():
     evidence = replace(
         evidence, votes={"span": [replace(v, unmatched=2) for v in evidence.votes["span"]]}
     )
-    assert caveats(evidence)[0].startswith("6 of the 30 spans written for influence match nothing")
-    assert tables(evidence)["masks"].rows[0][-2:] == ["30", "6"]
+    assert caveats(evidence)[0].startswith("8 of the 40 spans written for influence match nothing")
+    assert tables(evidence)["masks"].rows[0][-2:] == ["40", "8"]
 
 
 @pytest.mark.parametrize("preset", ["quick-all", "tofu-llama2-7b"])
