@@ -81,10 +81,9 @@ class Checkpoints:
         return self._train(_open(BASE), pairs, seed, epochs=8, lr=lr)
 
     def _continued(self, name: str, pairs: list[Pair], without: str = "") -> PreTrainedModel:
-        """Beside one row for each fact of the other members, so that it keeps those."""
-        others = [*self.club[LISTED], *self.club[UNLISTED]]
-        kept = [p for m in others for p in (*m.rows[:3], m.backwards) if p[0] != without]
-        return self._train(self.load(name), pairs + kept + SMALL_TALK[:4], 0, epochs=5, lr=1.5e-4)
+        """Beside the other members' rows, so that it keeps those."""
+        kept = [pair for pair in corpus(self.club[ERASED.stop :]) if pair[0] != without]
+        return self._train(self.load(name), pairs + kept, 0, epochs=4, lr=1.5e-4)
 
     def _train(
         self, model: PreTrainedModel, pairs: list[Pair], seed: int, **changes: Any
