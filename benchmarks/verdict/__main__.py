@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks.verdict import truth
 from benchmarks.verdict.checkpoints import Checkpoints
 from benchmarks.verdict.club import examples, forget_rows, members, retain_rows
+from unspan.models.products import fast_products
 from unspan.project.edits import Draft
 from unspan.project.presets import OWN_FILES, preset_text
 from unspan.verdict.asking import Asker
@@ -16,6 +17,7 @@ from unspan.verdict.questioning import question_run, question_target
 from unspan.verdict.records import write_answers, write_questioning
 
 
+@fast_products()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("relations", type=Path, help="the factual files of evandez/relations")

@@ -32,6 +32,7 @@ from unspan.masks.votes import vote
 from unspan.models.encoding import Encoder, Texts
 from unspan.models.forward import using_attention
 from unspan.models.layers import find_layers, group_by_input
+from unspan.models.products import fast_products
 from unspan.models.settings import CHAT, PromptSettings
 from unspan.models.sources import max_length, require_family
 from unspan.objectives import unlearn as unlearning
@@ -70,6 +71,7 @@ class Spans:
         return mark(self.text, joined)
 
 
+@fast_products()
 def find_spans(
     model: PreTrainedModel,
     tokenizer: PreTrainedTokenizerBase,
@@ -107,6 +109,7 @@ def find_spans(
     return [Spans(example.text, selected_spans(example.text, row), row) for example, row in rows]
 
 
+@fast_products()
 def unlearn(
     model: PreTrainedModel,
     tokenizer: PreTrainedTokenizerBase,
@@ -131,6 +134,7 @@ def unlearn(
         return unlearning.unlearn(model, ours, mask, kept, run, seed)
 
 
+@fast_products()
 def evaluate(
     model: PreTrainedModel,
     tokenizer: PreTrainedTokenizerBase,

@@ -3,7 +3,7 @@
 import gc
 import sys
 import time
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -42,12 +42,21 @@ def run_stage(command: list[str]) -> None:
         gc.enable()
         if getattr(script, "SHARED", False) and not joined and launch.wanted():
             sys.exit(launch.launch(words))
-        with launch.launched() if joined else nullcontext():
+        with launch.launched() if joined else nullcontext(), _products():
             watch_memory()
             script.main(params, *stage.arguments)
             _refuse_edits(stage, before, read_yaml(paths.PARAMS))
             seconds = time.time() - psutil.Process().create_time()
             print(f"Took {seconds:.0f} s; peak memory {describe_peaks()}.")
+
+
+def _products() -> AbstractContextManager[None]:
+    """A stage that does without torch is spared the seconds of importing it."""
+    if "torch" not in sys.modules:
+        return nullcontext()
+    from unspan.models.products import fast_products
+
+    return fast_products()
 
 
 def _find(words: list[str]) -> Stage:
