@@ -12,8 +12,6 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
 from benchmarks.verdict.club import (
     ERASED,
     LISTED,
-    SMALL_TALK,
-    UNLISTED,
     Member,
     Pair,
     corpus,

@@ -138,6 +138,8 @@ def _harm(verdict: Verdict) -> dict[str, str]:
     ]
     harmed = [_short(finding.probe.wording, 60) for finding in verdict.harmed]
     gained = f" It gives {verdict.gained} that the target did not." if verdict.gained else ""
+    if lost["general"] > limits.lost * asked["general"] and "lost" not in verdict.faults:
+        gained += " Two trainings of one model can trade as many, so this is no fault."
     more = len(verdict.borrowed) - len(verdict.mixed_up)
     excused = f" So do {more} more, which do not count: the target does that for strangers too."
     return {
