@@ -82,8 +82,10 @@ def test_a_preset_runs(home, name, monkeypatch):
     for run in params.runs:
         assert any(step.get("forget") for step in read_history(home / "artifacts/eval" / run))
         assert metrics[run]["forget_probability"] != metrics["target"]["forget_probability"]
-    for row in metrics.values():
-        assert expected <= row.keys()
+    for model, row in metrics.items():
+        assert expected - row.keys() == (
+            expected & {"forget_quality"} if model == "retrain" else set()
+        )
         assert all(map(math.isfinite, row.values()))
     notes = json.loads((home / "artifacts/report/notes.json").read_text())["notes"]
     assert any("KnowMem carries no signal" in note for note in notes) == (name == "muse-small")
@@ -110,7 +112,7 @@ def test_a_log_stands_in_for_the_retrained_model_and_a_file_gives_a_mask(home):
     project.set({"span_files": {"mine": {"file": "spans.jsonl"}}, "runs.npo.selector": "mine"})
     run_stages()
     mask = read_mask(home / "artifacts/masks/mine.parquet", None)
-    assert [(row.values[0], sum(row.values)) for row in mask] == [(0, 0), (1, 1), (0, 0)]
+    assert [(row.values[0], sum(row.values)) for row in mask] == [(0, 0), (1, 1), (0, 0), (0, 0)]
 
     with_model = project.metrics
     (home / "artifacts/eval/retrain/records.parquet").rename("log.parquet")
