@@ -82,10 +82,10 @@ def test_a_preset_runs(home, name, monkeypatch):
     for run in params.runs:
         assert any(step.get("forget") for step in read_history(home / "artifacts/eval" / run))
         assert metrics[run]["forget_probability"] != metrics["target"]["forget_probability"]
+    # Unless they are fine-tuned, the two models here are the same, and cannot be compared.
+    alike = {"retrain"} if params.models["target"].finetune else {"retrain", "target"}
     for model, row in metrics.items():
-        assert expected - row.keys() == (
-            expected & {"forget_quality"} if model == "retrain" else set()
-        )
+        assert expected - row.keys() == expected & ({"forget_quality"} if model in alike else set())
         assert all(map(math.isfinite, row.values()))
     notes = json.loads((home / "artifacts/report/notes.json").read_text())["notes"]
     assert any("KnowMem carries no signal" in note for note in notes) == (name == "muse-small")
