@@ -127,6 +127,11 @@ def test_what_cannot_be_upgraded_is_refused(project, tmp_path):
         upgrade_project(project.root, force=True)
 
 
+def without_loops(row):
+    """The release did not count them."""
+    return {key: value for key, value in row.items() if not key.endswith("_loops")}
+
+
 @pytest.mark.slow
 def test_released_artifacts_open_and_are_built_again_alike(project, tmp_path):
     project.use_model(save_model(tmp_path / "base", width=32))
@@ -135,6 +140,8 @@ def test_released_artifacts_open_and_are_built_again_alike(project, tmp_path):
     project.repro()
     project.commit()
     metrics, artifacts = project.metrics, contents(project.root / "artifacts")
+    for key in ("forget_quality", "forget_quality_log10", "forget_ks", "reference_n"):
+        del metrics["retrain"][key]  # the release compared that model with itself
 
     project.run("unspan", "upgrade")
     assert contents(project.root / "artifacts") == artifacts
@@ -142,19 +149,19 @@ def test_released_artifacts_open_and_are_built_again_alike(project, tmp_path):
     assert "[[" in project.run("unspan", "show")
     assert "unspan" in project.run("unspan", "ask", "Who?", "--run", "unspan")
     logs = "artifacts/eval/npo", "--reference", "artifacts/eval/retrain"
-    assert json.loads(project.run("unspan", "summarize", *logs)) == metrics["npo"]
+    assert without_loops(json.loads(project.run("unspan", "summarize", *logs))) == metrics["npo"]
     # The new report reads every kind of table that the release wrote.
     project.repro("plan")
     shutil.rmtree(project.root / "artifacts/report")
     project.run("python", "-m", "stages", "report")
-    assert project.metrics == metrics
+    assert {name: without_loops(row) for name, row in project.metrics.items()} == metrics
 
     assert KEEP_MODELS in (ROOT / "CHANGELOG.md").read_text()
     project.run("sh", "-c", KEEP_MODELS)
     rerun = project.repro()
     assert "unlearn@unspan" in rerun
     assert not {"model@target", "model@retrain"} & rerun
-    assert project.metrics == metrics
+    assert {name: without_loops(row) for name, row in project.metrics.items()} == metrics
     for name in ("npo", "span_npo", "unspan"):
         weights = f"runs/{name}/model.safetensors"
         assert (project.root / "artifacts" / weights).read_bytes() == artifacts[weights]
