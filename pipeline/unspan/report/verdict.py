@@ -141,7 +141,7 @@ def _harm(verdict: Verdict) -> dict[str, str]:
     if lost["general"] > limits.lost * asked["general"] and "lost" not in verdict.faults:
         gained += " Two trainings of one model can trade as many, so this is no fault."
     more = len(verdict.borrowed) - len(verdict.mixed_up)
-    excused = f" So do {more} more, which do not count: the target does that for strangers too."
+    excused = f" That leaves out {more}, where the target gives strangers such values too."
     return {
         "Harmed": f"{len(harmed)} of {asked['retain']} retain rows{_named(harmed)}.",
         "Lost": f"{'; '.join(shares).capitalize()}.{gained} "
