@@ -134,6 +134,19 @@ def test_a_stage_needs_only_the_artifacts_that_it_lists_and_writes_no_others(iso
     assert {"report", "factors", "unlearn@unspan"} < written.keys()
 
 
+def test_the_matrix_products_are_in_the_hash_of_the_stages_that_run_a_model(isolated):
+    root, called, _ = isolated
+    params = load_params(root)
+    hashed = {
+        str(stage)
+        for stage in list_stages(root)
+        if stage.plan and ("unspan.models.products", "_linear") in code_of(stage, params).nodes
+    }
+    loading = {name for name in called if ("unspan.models.sources", "load_weights") in called[name]}
+    assert {"evaluate@target", "unlearn@unspan"} <= loading <= hashed
+    assert not {"prepare", "vote@span", "report"} & hashed
+
+
 def test_every_function_that_a_stage_calls_is_in_its_hash(isolated):
     root, called, _ = isolated
     params, lacking = load_params(root), {}

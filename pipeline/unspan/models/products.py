@@ -12,9 +12,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-LEAST_SIZE = (
-    2**16
-)  # numbers in the right-hand matrix. Below that, the call costs more than it saves
+LEAST_SIZE = 2**16  # numbers in the right-hand matrix; a smaller one has little to gain
 
 _PROCESSORS = Path("/proc/cpuinfo")
 

@@ -75,6 +75,8 @@ def code_of(stage: Stage, params: Params) -> ReachedCode:
                 code.add(method.__module__, type(method).__qualname__.partition(".")[0])
                 if method.registered_by != method.__module__:  # a function made the class
                     code.add_module(method.registered_by)
+    if ("unspan.models.sources", "load_weights") in code.nodes:
+        code.add("unspan.models.products", "fast_products")  # which the runner puts around it
     return code
 
 
