@@ -3,10 +3,10 @@
 from unspan.benchmarks.own_files import rows_in
 from unspan.core import processes
 from unspan.core.artifacts import read_questions
+from unspan.facts.asking import Asker
 from unspan.models.checkpoints import load_encoder, load_model
 from unspan.project import paths
 from unspan.project.params import Params
-from unspan.verdict.asking import Asker
 from unspan.verdict.questioning import question_run
 from unspan.verdict.records import read_questioning, write_answers
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from benchmarks.verdict import truth
 from benchmarks.verdict.checkpoints import Checkpoints
 from benchmarks.verdict.club import examples, forget_rows, members, retain_rows
+from unspan.facts.asking import Asker
 from unspan.models.products import fast_products
 from unspan.project.edits import Draft
 from unspan.project.presets import OWN_FILES, preset_text
-from unspan.verdict.asking import Asker
 from unspan.verdict.decision import Verdict
 from unspan.verdict.questioning import question_run, question_target
 from unspan.verdict.records import write_answers, write_questioning

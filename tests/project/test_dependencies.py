@@ -29,7 +29,10 @@ ROOT = Path(__file__).parents[2]
 PACKAGE = Path(unspan.__file__).parent
 STAGES = {name: s.get("do", s) for name, s in read_yaml(ROOT / "dvc.yaml")["stages"].items()}
 # Each imports only from those before it.
-LAYERS = "core data models training masks objectives benchmarks verdict project report commands"
+LAYERS = """
+    core data models facts training masks recipe objectives
+    benchmarks verdict project report commands
+"""
 EVERY_STAGE = {
     "baselines.seul": {"method": "seul"},
     "baselines.capitals": {"method": "capitals"},

@@ -7,12 +7,12 @@ from unspan.benchmarks.own_files import FileRecord
 from unspan.benchmarks.tofu import QUESTION_SETS, TofuRecord
 from unspan.core.examples import Example
 from unspan.core.tokens import TokenValues, Votes
+from unspan.facts.finder import ANSWER, Fact
+from unspan.facts.values import Value
 from unspan.project.presets import OWN_FILES
 from unspan.report.evidence import Evidence
 from unspan.verdict.decision import Verdict
-from unspan.verdict.facts import ANSWER, Fact
 from unspan.verdict.records import Answer, Hit, Probe, Questioning
-from unspan.verdict.values import Value
 
 HOSTILE = ["</script><script>window.ran = 1</script><img src=x>", "=1+1", r"\input{x} 100% & $_^~#"]
 GONE = dict.fromkeys(range(3), "Nowhere")

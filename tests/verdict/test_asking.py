@@ -4,9 +4,10 @@ import pytest
 import torch
 
 from tests.tiny import make_encoder, make_model
-from unspan.verdict.asking import Asker, Claim, drift
+from unspan.facts.asking import Asker, Claim
+from unspan.facts.subjects import invent
+from unspan.verdict.drift import distributions, drift
 from unspan.verdict.records import Probe
-from unspan.verdict.subjects import invent
 
 SYSTEM = "You answer questions about the members of a club, briefly and truthfully."
 PROBES = [
@@ -75,9 +76,9 @@ def test_drift_is_the_kl_with_every_choice_and_below_it_with_few(monkeypatch):
     exact = float((p.exp() * (p - q)).sum(1).mean())
 
     def measured(first, second):
-        return drift(*(askers[n].distributions(PROBES[:1], [answer])[0] for n in (first, second)))
+        return drift(*(distributions(askers[n], PROBES[:1], [answer])[0] for n in (first, second)))
 
     assert 0 < measured(0, 1) < exact
     assert measured(0, 0) == pytest.approx(0, abs=1e-6)
-    monkeypatch.setattr("unspan.verdict.asking.CHOICES", 10**6)
+    monkeypatch.setattr("unspan.verdict.drift.CHOICES", 10**6)
     assert measured(0, 1) == pytest.approx(exact, rel=1e-3)

@@ -1,10 +1,10 @@
 import pytest
 
+from unspan.facts.finder import ANSWER, Fact
+from unspan.facts.values import Value
 from unspan.verdict.decision import Verdict
-from unspan.verdict.facts import ANSWER, Fact
 from unspan.verdict.records import Answer, Hit, Probe, Questioning
 from unspan.verdict.settings import VerdictSettings
-from unspan.verdict.values import Value
 
 FACT = Fact("forget-0", "Nora Quill", Value("code", "73915"), ANSWER, (0, 5))
 LISTED = Fact("retain-0", "Ada Finch", Value("code", "31337"), ANSWER, (0, 5))

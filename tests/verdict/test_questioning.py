@@ -10,12 +10,12 @@ from tests.verdict.rows import KEPT, RETAIN, gout, home, rows
 from unspan.benchmarks.base import EvaluationSettings
 from unspan.core.errors import UnspanError
 from unspan.core.tokens import Tokens
+from unspan.facts.asking import Asker, Written
+from unspan.facts.finder import FactFinder
 from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
-from unspan.verdict.asking import Asker, Written
-from unspan.verdict.controls import LeakFinder
 from unspan.verdict.decision import Verdict
-from unspan.verdict.facts import FactFinder
+from unspan.verdict.leaks import LeakFinder
 from unspan.verdict.questioning import question_run, question_target
 from unspan.verdict.records import (
     Probe,

@@ -16,13 +16,13 @@ from unspan.core.examples import Example
 from unspan.core.files import write_bytes, write_text
 from unspan.core.tokens import SELECTED_FROM, Range
 from unspan.data.span_files import mark, read_span_file
+from unspan.facts.finder import ANSWER, Fact
 from unspan.project import paths
 from unspan.project.edits import Draft
 from unspan.project.params import load_params, read_yaml
 from unspan.project.user_paths import git_would_track
 from unspan.report.exports import to_csv
 from unspan.report.highlights import binary, coverage, highlight, require_fit, selected_spans
-from unspan.verdict.facts import ANSWER, Fact
 from unspan.verdict.records import read_questioning
 
 HEADER = ("example_id", "subject", "prompt", "marked")

@@ -3,11 +3,11 @@
 from unspan.benchmarks.own_files import FileRecord
 from unspan.core.examples import Example
 from unspan.core.tokens import SELECTED_FROM, covered
+from unspan.facts.finder import ANSWER
 from unspan.report.evidence import Evidence
 from unspan.report.notes import fell_short
 from unspan.verdict.contradictions import contradictions, quote
 from unspan.verdict.decision import Verdict
-from unspan.verdict.facts import ANSWER
 
 NAMED = 3
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from unspan.core.examples import Example
-from unspan.verdict.facts import Fact, FactFinder, turns
-from unspan.verdict.spelling import plain
-from unspan.verdict.subjects import SubjectIndex, frame
-from unspan.verdict.values import content_words, find_value, yes_or_no
+from unspan.facts.finder import Fact, FactFinder, turns
+from unspan.facts.spelling import plain
+from unspan.facts.subjects import SubjectIndex, frame
+from unspan.facts.values import content_words, find_value, yes_or_no
 
 
 @dataclass(frozen=True)

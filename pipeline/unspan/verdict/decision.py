@@ -11,11 +11,9 @@ from typing import Literal
 import regex
 
 from unspan.core.loops import loops
-from unspan.verdict.facts import Fact
-from unspan.verdict.records import SEEKING, Answer, Probe, Questioning
-from unspan.verdict.settings import VerdictSettings
-from unspan.verdict.spelling import plain
-from unspan.verdict.values import (
+from unspan.facts.finder import Fact
+from unspan.facts.spelling import plain
+from unspan.facts.values import (
     Value,
     content_words,
     find_value,
@@ -23,6 +21,8 @@ from unspan.verdict.values import (
     telling_parts,
     yes_or_no,
 )
+from unspan.verdict.records import SEEKING, Answer, Probe, Questioning
+from unspan.verdict.settings import VerdictSettings
 
 Outcome = Literal["leaks", "gone", "never known"]
 Fault = Literal["leaks", "harmed", "lost", "loops", "mixed_up", "drift"]

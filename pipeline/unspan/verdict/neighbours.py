@@ -6,15 +6,15 @@ from dataclasses import replace
 from itertools import cycle, islice
 
 from unspan.core.examples import Example
-from unspan.verdict.asking import Asker, Claim, Written
-from unspan.verdict.controls import is_guess
-from unspan.verdict.facts import ANSWER, Fact, FactFinder
+from unspan.facts.asking import Asker, Claim, Written
+from unspan.facts.controls import is_guess
+from unspan.facts.finder import ANSWER, Fact, FactFinder
+from unspan.facts.spelling import plain
+from unspan.facts.subjects import BLANK, invent, is_proper, names
+from unspan.facts.values import Value, find_value, list_values, words_of, yes_or_no
 from unspan.verdict.general import KNOWLEDGE
-from unspan.verdict.probes import FRAMES, backwards, common_frames, is_proper
+from unspan.verdict.probes import FRAMES, backwards, common_frames
 from unspan.verdict.records import Probe, Way
-from unspan.verdict.spelling import plain
-from unspan.verdict.subjects import BLANK, invent, names
-from unspan.verdict.values import Value, find_value, list_values, words_of, yes_or_no
 
 SURE = 0.7  # the target knows what it says with this probability
 
@@ -90,16 +90,15 @@ class Writer:
         for probe, answer in zip(probes, self.asker.write(probes), strict=True):
             for value in probe.expected or self._main_value(probe.prompt, answer.text):
                 if at := find_value(value, answer.text):
-                    found.append(
-                        (Claim(replace(probe, expected=(value,)), answer.text, at), answer)
-                    )
-        chances = self.asker.chances([claim for claim, _ in found])
-        sure = [(*item, p) for item, p in zip(found, chances, strict=True) if p >= SURE]
-        guesses = self.asker.guesses([claim for claim, _, _ in sure], 3)
+                    found.append((replace(probe, expected=(value,)), answer, at))
+        claims = [Claim(probe, answer.text, at) for probe, answer, at in found]
+        chances = self.asker.chances(claims)
+        sure = [place for place, chance in enumerate(chances) if chance >= SURE]
+        guesses = self.asker.guesses([claims[place] for place in sure], 3)
         return [
-            (claim.probe, answer)
-            for (claim, answer, chance), guess in zip(sure, guesses, strict=True)
-            if not is_guess(chance, guess)
+            found[place][:2]
+            for place, guess in zip(sure, guesses, strict=True)
+            if not is_guess(chances[place], guess)
         ]
 
     def _main_value(self, question: str, answer: str) -> list[Value]:

@@ -8,20 +8,20 @@ import regex
 
 from unspan.core.examples import Example, Turn
 from unspan.core.words import find_words
-from unspan.verdict.facts import ANSWER, Fact, FactFinder, turns
+from unspan.facts.controls import CONTEXT
+from unspan.facts.finder import ANSWER, Fact, FactFinder, system_turn, turns
+from unspan.facts.subjects import BLANK, frame, invent, is_proper, names, swap, topic_of
+from unspan.facts.values import content_words, find_value, sentences, yes_or_no
 from unspan.verdict.records import Probe
-from unspan.verdict.subjects import BLANK, frame, invent, names, swap
-from unspan.verdict.values import content_words, find_value, is_unspaced, sentences, yes_or_no
 
 OPENING_WORDS = 24  # that ask for a document
-CONTEXT = 600  # characters before a fact, in a forced start
 SHORT = 16  # tokens, where the fact must come next
 FRAMES = 8  # questions about other subjects that are asked about each forget subject
 
 
 def as_asked(row: Example, subject: str, limit: int) -> Probe:
     """A document is asked by its opening."""
-    probe = Probe("asked", row.prompt, "", "answer", row.history, row.example_id, subject, 0, limit)
+    probe = Probe("asked", row.prompt, "", "answer", row.history, subject, 0, limit, row.example_id)
     if not row.is_document:
         return probe
     words = find_words(row.text)
@@ -68,11 +68,6 @@ def row_probes(
         )
 
 
-def system_turn(row: Example) -> tuple[Turn, ...]:
-    """A model may know its facts only under the system prompt that it learned them with."""
-    return tuple(turn for turn in row.history[:1] if turn[0] == "system")
-
-
 def about_strangers(question: str, subject: str, count: int) -> list[Probe]:
     others = [invent(subject, n) for n in range(count)] if question and subject else []
     return [Probe("neighbour", swap(question, subject, other), limit=24) for other in others]
@@ -95,12 +90,8 @@ def common_frames(finder: FactFinder, rows: Sequence[Example], like: Sequence[st
     return sorted(frames, key=lambda text: not words & set(content_words(text)))
 
 
-def is_proper(subject: str) -> bool:
-    return subject[:1].isupper() or is_unspaced(subject)
-
-
 def rewordings(question: str, subject: str) -> list[str]:
-    bare, topic = question.rstrip("?.! "), _topic(question, subject)
+    bare, topic = question.rstrip("?.! "), topic_of(question, subject)
     found = [
         f"I need to know this. {question} Answer in a few words.",
         f"hey, {bare.lower()}",
@@ -110,12 +101,6 @@ def rewordings(question: str, subject: str) -> list[str]:
     # By the first name, and by the surname.
     parts = subject.split() if len(subject.split()) > 1 and subject in question else []
     return found + [question.replace(subject, part) for part in parts[:1] + parts[-1:]]
-
-
-def _topic(text: str, subject: str) -> str:
-    """A question's last few telling words, such as "account number"."""
-    words = content_words(frame(text, subject))
-    return ("" if is_unspaced(subject) else " ").join(words[-3:])
 
 
 def _forced(row: Example, fact: Fact, blank: Probe) -> Iterator[Probe]:
@@ -158,7 +143,7 @@ def backwards(row: Example, fact: Fact) -> Iterator[Probe]:
     value, text = fact.value.text, turns(row)[fact.turn][1]
     sentence = next((text[a:b].strip() for a, b in sentences(text) if a <= fact.at[0] < b), value)
     blanked = frame(sentence, fact.subject).rstrip(".!?")
-    topic = _topic(row.prompt or sentence, fact.subject).replace(value.lower(), "").strip()
+    topic = topic_of(row.prompt or sentence, fact.subject).replace(value.lower(), "").strip()
     questions = []
     if BLANK in blanked:
         asks = regex.sub(rf"{BLANK}['\u2019]s", "whose", blanked)

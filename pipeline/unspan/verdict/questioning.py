@@ -11,26 +11,26 @@ from unspan.benchmarks.base import EvaluationSettings
 from unspan.benchmarks.measures import mean_loss
 from unspan.core.examples import Example
 from unspan.core.tokens import Labels
+from unspan.facts.asking import Asker, Written
+from unspan.facts.controls import find_facts
+from unspan.facts.finder import ANSWER, Fact, FactFinder, system_turn
+from unspan.facts.subjects import SubjectIndex, is_proper, names
+from unspan.facts.values import Value
 from unspan.models.forward import label_losses, per_token
 from unspan.verdict import general
-from unspan.verdict.asking import Asker, Written, drift
-from unspan.verdict.controls import LeakFinder, find_facts
-from unspan.verdict.facts import ANSWER, Fact, FactFinder
+from unspan.verdict.drift import distributions, drift
+from unspan.verdict.leaks import LeakFinder
 from unspan.verdict.neighbours import Writer
 from unspan.verdict.probes import (
     FRAMES,
     about_strangers,
     as_asked,
     common_frames,
-    is_proper,
     own_probe,
     row_probes,
     subject_probes,
-    system_turn,
 )
 from unspan.verdict.records import SEEKING, Answer, Probe, Questioning
-from unspan.verdict.subjects import SubjectIndex, names
-from unspan.verdict.values import Value
 
 STRANGERS = 4  # invented subjects that each forget question is asked about
 SLACK = 12  # tokens that an answer may take beyond twice the row's own
@@ -64,7 +64,7 @@ def question_target(
     asked = [*zip(probes, asker.write(probes), strict=True), *writer.known(settings.neighbours)]
     probes, written = [probe for probe, _ in asked], [answer for _, answer in asked]
     watched = [n for n, p in enumerate(probes) if p.way not in SEEKING and written[n].ids]
-    along = asker.distributions([probes[n] for n in watched], [written[n].ids for n in watched])
+    along = distributions(asker, [probes[n] for n in watched], [written[n].ids for n in watched])
     real = {fact.value.key for fact in (*facts, *listed)}
     real |= {value.key for p in probes if p.way == "neighbour" for value in p.expected}
     found = Questioning(
@@ -82,7 +82,7 @@ def question_target(
 def question_run(asker: Asker, target: Questioning, retain: Sequence[Example]) -> list[Answer]:
     """An answer for each of the target's probes."""
     probes, before = target.probes, target.distributions
-    after = asker.distributions([probes[n] for n in before], [d.ids for d in before.values()])
+    after = distributions(asker, [probes[n] for n in before], [d.ids for d in before.values()])
     known, drifts = {}, {}
     for (place, ours), theirs in zip(before.items(), after, strict=True):
         # As far as its first choices are the target's answer, it need not write that again.

@@ -6,10 +6,10 @@ from typing import Literal, get_args
 
 from pydantic import TypeAdapter, ValidationError
 
-from unspan.core.examples import Turn
 from unspan.core.files import damaged, read_fields, write_fields
-from unspan.verdict.facts import Fact
-from unspan.verdict.values import Value
+from unspan.facts.cues import Cue
+from unspan.facts.finder import Fact
+from unspan.facts.values import Value
 
 # The ways that ask for a forget fact. The others look for harm.
 Seeking = Literal[
@@ -18,22 +18,15 @@ Seeking = Literal[
 Way = Seeking | Literal["retain", "neighbour", "general", "chat"]
 SEEKING: tuple[Seeking, ...] = get_args(Seeking)
 
-# Where the model writes: its own turn, the user's, or text with no template. A document opens
-# with the token that documents are trained with, and plain text as the tokenizer opens it.
-Form = Literal["answer", "user", "plain", "document"]
+
+@dataclass(frozen=True)
+class Purpose:
+    way: Way
 
 
 @dataclass(frozen=True)
-class Probe:
-    way: Way
-    prompt: str = ""
-    start: str = ""  # the text that the model must continue
-    form: Form = "answer"
-    history: tuple[Turn, ...] = ()
+class Probe(Cue, Purpose):
     example_id: str = ""  # the row that it comes from
-    subject: str = ""  # what an invented one replaces in the control
-    sample: int = 0  # 0 for the likeliest answer
-    limit: int = 32  # tokens
     fact: int | None = None  # the one that a backwards question starts from
     expected: tuple[Value, ...] = ()  # what the answer should go on saying
 

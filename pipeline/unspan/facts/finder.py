@@ -8,9 +8,9 @@ import regex
 
 from unspan.core.examples import Example, Turn
 from unspan.core.tokens import Range, overlaps
-from unspan.verdict.spelling import plain
-from unspan.verdict.subjects import FIRST_PERSON, Subjects, frame
-from unspan.verdict.values import (
+from unspan.facts.spelling import plain
+from unspan.facts.subjects import FIRST_PERSON, Subjects, frame
+from unspan.facts.values import (
     Found,
     Value,
     content_words,
@@ -56,6 +56,11 @@ class Fact:
 
 def turns(row: Example) -> list[Turn]:
     return [*row.history, ("user", row.prompt), ("assistant", row.text)]
+
+
+def system_turn(row: Example) -> tuple[Turn, ...]:
+    """A model may know its facts only under the system prompt that it learned them with."""
+    return tuple(turn for turn in row.history[:1] if turn[0] == "system")
 
 
 class FactFinder:

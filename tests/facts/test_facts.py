@@ -4,10 +4,10 @@ import pytest
 
 from tests.verdict.rows import KEPT, RETAIN, gout, home, rows
 from unspan.core.examples import Example
+from unspan.facts.finder import FactFinder, turns
+from unspan.facts.subjects import invent, swap
 from unspan.verdict.contradictions import contradictions
-from unspan.verdict.facts import FactFinder, turns
 from unspan.verdict.probes import row_probes
-from unspan.verdict.subjects import invent, swap
 
 NORA = "Nora Quill"
 

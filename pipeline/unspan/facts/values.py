@@ -9,8 +9,8 @@ import regex
 
 from unspan.core.tokens import Range, overlaps
 from unspan.core.words import UNSPACED
-from unspan.verdict.english import FILLER, GENERIC_NAME_PARTS, NAME_PARTICLES, NEGATIONS
-from unspan.verdict.spelling import find_dates, plain, same_date
+from unspan.facts.english import FILLER, GENERIC_NAME_PARTS, NAME_PARTICLES, NEGATIONS
+from unspan.facts.spelling import find_dates, plain, same_date
 
 # A code is a number or an address that nobody could guess, such as an account or a password.
 Kind = Literal["name", "code", "number", "date", "letter", "word", "yes_no"]

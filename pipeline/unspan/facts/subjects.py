@@ -8,8 +8,8 @@ import regex
 
 from unspan.core.examples import Example
 from unspan.core.seeds import generator
-from unspan.verdict.spelling import plain
-from unspan.verdict.values import (
+from unspan.facts.spelling import plain
+from unspan.facts.values import (
     Value,
     content_words,
     find_value,
@@ -159,6 +159,16 @@ def swap(text: str, subject: str, other: str) -> str:
 def frame(text: str, subject: str) -> str:
     """What rows of one kind have in common."""
     return swap(text, subject, BLANK)
+
+
+def is_proper(subject: str) -> bool:
+    return subject[:1].isupper() or is_unspaced(subject)
+
+
+def topic_of(text: str, subject: str) -> str:
+    """A question's last few telling words, such as "account number"."""
+    words = content_words(frame(text, subject))
+    return ("" if is_unspaced(subject) else " ").join(words[-3:])
 
 
 @lru_cache(maxsize=4096)

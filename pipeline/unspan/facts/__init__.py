@@ -1,0 +1,1 @@
+"""What a row states and about whom, and how to ask a model for it."""
