@@ -205,6 +205,22 @@ stages:
       outs:
         - artifacts/masks/labels/${key}.parquet
 
+  # Each run has its own, so that no change to the recipe reruns another method.
+  neighbours:
+    foreach: ${runs}
+    do:
+      cmd: python -m stages neighbours ${key}
+      deps:
+        - artifacts/plan/neighbours/${key}.json
+        - artifacts/models/target
+        - artifacts/data/forget.parquet
+        - artifacts/data/retain.parquet
+      params:
+        - seed
+        - prompt
+      outs:
+        - artifacts/neighbours/${key}.safetensors
+
   # The plan holds each run's settings, with the defaults from the block `unlearn`.
   unlearn:
     foreach: ${runs}
@@ -216,6 +232,7 @@ stages:
         - artifacts/data/forget.parquet
         - artifacts/data/retain.parquet
         - artifacts/masks/${item.selector}.parquet
+        - artifacts/neighbours/${key}.safetensors
       params:
         - seed
         - prompt

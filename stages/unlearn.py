@@ -22,7 +22,7 @@ def main(params: Params, name: str) -> None:
     retain = Texts(encoder, read_examples(paths.RETAIN))
     counts = {"forget": len(mask), "retain": len({item.example_id for item in retain})}
     inputs = [paths.TARGET, paths.FORGET, paths.RETAIN, paths.mask(run.selector)]
-    inputs.append(paths.plan("unlearn", name))  # which holds the run's settings
+    inputs += [paths.neighbours(name), paths.plan("unlearn", name)]  # which has the run's settings
     seeds = run.seeds or [params.seed]
     with resumable(f"unlearn@{name}", inputs, params.seed, params.prompt) as scratch:
         finished = [scratch.beside(f"seed-{seed}") for seed in seeds]
@@ -30,7 +30,8 @@ def main(params: Params, name: str) -> None:
             if processes.from_first(folder.exists()):
                 continue
             model, snapshot = load_model(paths.TARGET), folder.with_suffix(".safetensors")
-            history = unlearn(model, forget, mask, retain, run, seed, Snapshots(snapshot))
+            stored = Snapshots(snapshot), paths.neighbours(name)
+            history = unlearn(model, forget, mask, retain, run, seed, *stored)
             record = read_record(paths.TARGET) | {
                 "unlearned": run.as_block() | {"seed": seed, "examples": counts}
             }

@@ -1,7 +1,7 @@
 """Find spans, unlearn and evaluate, on a model in memory. docs/python.md describes these."""
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -21,7 +21,8 @@ from unspan.core.tokens import Range, TokenValues, as_samples, uniform_mask
 from unspan.data.columns import ColumnSettings
 from unspan.data.span_files import mark
 from unspan.data.user_rows import InputSettings, read_input, to_examples
-from unspan.masks.base import compute_scores
+from unspan.masks.base import compute_mask, compute_scores
+from unspan.masks.facts import Facts
 from unspan.masks.influence.fitting import fit_factors
 from unspan.masks.influence.gradients import mean_gradient
 from unspan.masks.influence.scorer import Influence
@@ -37,6 +38,7 @@ from unspan.models.settings import CHAT, PromptSettings
 from unspan.models.sources import max_length, require_family
 from unspan.objectives import unlearn as unlearning
 from unspan.objectives.base import Objective
+from unspan.objectives.erase import Erase
 from unspan.objectives.run import Run, read_run
 from unspan.project.edits import Draft
 from unspan.project.presets import OWN_FILES, fitted_training, preset_text
@@ -78,17 +80,23 @@ def find_spans(
     forget: Rows,
     retain: Rows,
     *,
-    scorer: str = "influence",
+    scorer: str | None = None,
     template: str | None = None,
     seed: int = 0,
     **settings: Any,
 ) -> list[Spans]:
-    """`settings` are keys of the `span` block. It works on an fp32 copy of the model."""
-    if scorer not in _DEFAULTS.scorers:
+    """Without a `scorer`, it finds the facts. With one, `settings` are keys of the `span` block.
+
+    It works on an fp32 copy of the model.
+    """
+    if scorer not in (None, *_DEFAULTS.scorers):
         raise UnspanError(f"scorer is {scorer!r}. Choose from {', '.join(_DEFAULTS.scorers)}.")
-    chosen, encoder = _DEFAULTS.scorers[scorer], _encoder(model, tokenizer, template)
-    selector = next(name for name, s in _DEFAULTS.selectors.items() if s.scorer == scorer)
-    span = _changed(_DEFAULTS.span, {"weighting": _DEFAULTS.weighting(selector)} | settings)
+    if settings and not scorer:
+        raise UnspanError(
+            f"{next(iter(settings))} is a setting of a scorer's spans. Remove it, or add "
+            'scorer="influence" for the paper\'s.'
+        )
+    encoder = _encoder(model, tokenizer, template)
     examples, others = _examples("forget", forget), _examples("retain", retain)
     model = copy.deepcopy(model)
     master_weights(model)
@@ -98,13 +106,8 @@ def find_spans(
         model.to(getattr(torch, dtype))
         return model
 
-    inputs = MaskInputs(scorer, encoder, examples, others, seed, load_model)
-    if isinstance(chosen, Influence):
-        inputs = replace(inputs, find_direction=partial(_direction, inputs, chosen.damping))
-    scores = compute_scores(chosen, inputs)
-    drawn = draw_spans(chosen, load_model, encoder, examples, scores, span, seed)
-    samples = {example_id: as_samples(spans) for example_id, spans in drawn.items()}
-    mask, _ = vote(scores, samples, span.tau, span.weighting)
+    inputs = MaskInputs(scorer or "facts", encoder, examples, others, seed, load_model)
+    mask = _voted(inputs, load_model, settings) if scorer else compute_mask(Facts(), inputs)
     rows = zip(examples, mask, strict=True)
     return [Spans(example.text, selected_spans(example.text, row), row) for example, row in rows]
 
@@ -123,14 +126,19 @@ def unlearn(
 ) -> list[dict[str, float]]:
     """Changes the model in place, which ends in fp32, and returns each step's losses.
 
-    Without `spans` it unlearns every token. `settings` are keys of the `unlearn` block.
+    Without `spans`, the recipe finds the facts, and any other objective takes every token.
+    `settings` are keys of a run.
     """
     encoder = _encoder(model, tokenizer, template)
     ours = Texts(encoder, _examples("forget", forget))
     kept = Texts(encoder, _examples("retain", retain))
     run = _run(settings, fitted_training(model.config.hidden_size, len(ours)))
-    mask = uniform_mask(ours, 1) if spans is None else _mask(ours, spans)
+    mask: Sequence[TokenValues] = uniform_mask(ours, 1) if spans is None else _mask(ours, spans)
     with _ready(model):
+        if spans is None and isinstance(run.objective, Erase):
+            master_weights(model)
+            inputs = MaskInputs("facts", encoder, ours.examples, kept.examples, seed, lambda: model)
+            mask = compute_mask(Facts(), inputs)
         return unlearning.unlearn(model, ours, mask, kept, run, seed)
 
 
@@ -155,6 +163,21 @@ def evaluate(
     return list(map(asdict, records))
 
 
+def _voted(
+    inputs: MaskInputs, load_model: Callable[[Dtype], PreTrainedModel], settings: dict[str, Any]
+) -> Sequence[TokenValues]:
+    """The work of the stages `scores`, `sample` and `vote`, for the scorer that `inputs` names."""
+    chosen, examples = _DEFAULTS.scorers[inputs.name], inputs.forget_examples
+    selector = next(name for name, s in _DEFAULTS.selectors.items() if s.scorer == inputs.name)
+    span = _changed(_DEFAULTS.span, {"weighting": _DEFAULTS.weighting(selector)} | settings)
+    if isinstance(chosen, Influence):
+        inputs = replace(inputs, find_direction=partial(_direction, inputs, chosen.damping))
+    scores = compute_scores(chosen, inputs)
+    drawn = draw_spans(chosen, load_model, inputs.encoder, examples, scores, span, inputs.seed)
+    samples = {example_id: as_samples(spans) for example_id, spans in drawn.items()}
+    return vote(scores, samples, span.tau, span.weighting)[0]
+
+
 def _direction(inputs: MaskInputs, damping: float, model: PreTrainedModel) -> Direction:
     """The work of the stages `gradients`, `factors` and `direction`, without their files."""
     layers, dtype = (
@@ -173,19 +196,14 @@ def _direction(inputs: MaskInputs, damping: float, model: PreTrainedModel) -> Di
 
 
 def _run(settings: dict[str, Any], fitted: dict[str, float]) -> Run:
-    """Its defaults are those of a new project's run with that objective, or else of `span_npo`."""
+    """The recipe, unless `settings` name another objective."""
     if "seeds" in settings:
         raise UnspanError("One call trains one model. Pass `seed` instead of `seeds`.")
-    runs = [
-        run for run in _DEFAULTS.runs.values() if run.objective.name == settings.get("objective")
-    ]
-    defaults = next(iter(runs), _DEFAULTS.runs["span_npo"]).as_block()
     with faults_explained():
-        kind = Objective.named(settings.get("objective", defaults["objective"]))
-        return read_run(
-            settings,
-            defaults | fitted | kind.training_defaults(fitted["lr"], int(fitted["epochs"])),
-        )
+        kind = Objective.named(settings.get("objective", Erase.name))
+        defaults = _DEFAULTS.unlearn.model_dump(exclude_unset=True) | fitted
+        defaults |= kind.training_defaults(fitted["lr"], int(fitted["epochs"]))
+        return read_run(settings, defaults | {"selector": "spans", "objective": kind.name})
 
 
 def _examples(name: str, rows: Rows) -> list[Example]:

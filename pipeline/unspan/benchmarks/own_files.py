@@ -69,7 +69,7 @@ class FileRecord:
 class OwnFiles(Benchmark, name="files"):
     forget: InputSettings
     retain: InputSettings
-    held_out: float = Field(default=0.2, ge=0, le=0.5)  # the share of retain rows that only measure
+    held_out: float = Field(default=0.0, ge=0, le=0.5)  # the share of retain rows that only measure
     probes: InputSettings | None = None
 
     Record = FileRecord

@@ -13,9 +13,12 @@ from unspan.masks.span_prompt import SHOTS
 from unspan.models import devices
 from unspan.models.footprint import Footprint
 from unspan.models.layers import find_layers, group_by_input, matrix_bytes
+from unspan.objectives.erase import Erase
 from unspan.objectives.run import Run
 from unspan.objectives.unlearn import term_bytes
 from unspan.project.params import Params
+from unspan.recipe import memory as recipe_memory
+from unspan.recipe.whitening import edited_layers
 from unspan.training.layout import choose_layout, trained_bytes, training_peak
 from unspan.training.settings import TrainingSettings
 
@@ -77,7 +80,18 @@ def estimate(
         kept, groups, dtype, machine.memory, devices.factor_budget()
     )
     finetuned = [params.finetune for entry in params.models.values() if entry.finetune]
-    runs = list(params.runs.values())
+    runs = [run for run in params.runs.values() if not isinstance(run.objective, Erase)]
+    erasing = [run for run in params.runs.values() if isinstance(run.objective, Erase)]
+    edited = edited_layers(model)
+
+    def recipe(run: Run) -> float:
+        """Its texts fill a micro-batch, however short the files are."""
+        full = size([*forget, *retain] * 8)
+        peaks = [
+            recipe_memory.erasing_peak(full, edited, run.compute_dtype, x) for x in (False, True)
+        ]
+        return peaks[peaks[0] > machine.memory]
+
     sampler, evaluation = params.span.sampler, params.evaluation
     written = SAMPLER_TOKENS * (sampler.method == "generate")
     answered = sum(len(text.ids) for text in forget) // len(forget) + evaluation.max_new_tokens // 2
@@ -91,17 +105,20 @@ def estimate(
         "scores": [scorer.memory(size(forget), model, groups) for scorer in scorers],
         "sample": [_reading(replace(both, targets=both.tokens), sampler.dtype, written)]
         * any(scorer.samples_spans() for scorer in scorers),
-        "unlearn": [training(settings)[0] for settings in runs],
+        "neighbours": [recipe_memory.shield_peak(both, edited) for _ in erasing],
+        "unlearn": [*(training(settings)[0] for settings in runs), *map(recipe, erasing)],
         "evaluate": [_reading(both, evaluation.dtype, answered)],
         "audit": [training(params.audits.settings.relearning)[0]] * relearns,
     }
     trainings = [*runs, *finetuned]
     factors, gradient = influence.factor_bytes(groups), matrix_bytes(layers)
-    saved = sum(_in(settings.save_dtype, both.weights) for settings in trainings)
-    saved += sum(_in(run.save_dtype, both.weights) * len(run.seeds[1:]) for run in runs)
+    saved = sum(_in(settings.save_dtype, both.weights) for settings in (*trainings, *erasing))
+    saved += sum(_in(r.save_dtype, both.weights) * len(r.seeds[1:]) for r in params.runs.values())
+    saved += len(erasing) * recipe_memory.whitener_bytes(edited)
     saved += both.weights * (converted and not finetuned)
     # A snapshot is there twice while the next one is written.
     moments = [3 * trained_bytes(both, settings) for settings in trainings]
+    moments += [matrix_bytes(edited) for _ in erasing]
     snapshot = max([*map(influence.factor_bytes, parts * fit), *moments], default=0)
     offloaded = max((training(settings)[1] for settings in trainings), default=0)
     return Needs(

@@ -100,13 +100,7 @@ def _fit_to_model(
     texts = len(encoder.encode_all(forget))
     for key, value in fitted_training(load_config(source).hidden_size, texts).items():
         draft.set(f"unlearn.{key}", value)
-    params = _with(draft, assignments)
-    shared, recipe = params.unlearn, params.runs.get("unspan")
-    for key, value in (
-        recipe.objective.training_defaults(shared.lr, shared.epochs).items() if recipe else ()
-    ):
-        draft.set(f"runs.unspan.{key}", value)
-    draft.set("audits.settings.relearning.lr", shared.lr)
+    draft.set("audits.settings.relearning.lr", _with(draft, assignments).unlearn.lr)
     print(
         f"The prompt template is {prompt.template!r}. It should be the one that the model learned."
     )

@@ -96,15 +96,16 @@ class Asker:
         return cue.start
 
     def ids(self, form: Form, text: str) -> list[int]:
+        return self.tokenize(form, text)[0]
+
+    def tokenize(self, form: Form, text: str) -> tuple[list[int], list[Range]]:
+        """A text that `opening` began: its ids, and their ranges in it."""
         encoder = self.encoder
         if form in ("answer", "user"):
-            return encoder.rendered_ids(text)
-        if not text:
-            return encoder.document_ids("a")[:1]
-        plain = form == "plain"
-        return (
-            encoder.start_ids + encoder.raw_ids([text])[0] if plain else encoder.document_ids(text)
-        )
+            return encoder.tokenize(text)
+        start = encoder.start_ids if form == "plain" and text else encoder.document_ids("a")[:1]
+        ids, ranges = encoder.split(text)
+        return [*start, *ids], [*[(0, 0)] * len(start), *ranges]
 
     def _continuation(self, prompt: list[int], ids: list[int]) -> str:
         """Decoded alone, a first token may lose its space."""

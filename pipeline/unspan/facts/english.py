@@ -21,7 +21,7 @@ FILLER = NEGATIONS | _words(
     such t than that the their theirs them themselves then there therefore these they this those
     though through thus to too under until up upon us very via was we well were what when where
     whether which while who whom whose why will with within would yes yet you your yours
-    aren couldn d didn doesn don hasn haven isn ll m re shouldn ve wasn weren won wouldn
+    aren couldn d didn doesn don hasn haven isn ll m re shouldn ve wasn weren wouldn
     based became become becomes belong belongs born call called came come comes consider considered
     created employed find found get gets give given gives go goes got held hold holds include
     included includes including keep know known knows listed live lived lives living located made

@@ -58,6 +58,10 @@ def turns(row: Example) -> list[Turn]:
     return [*row.history, ("user", row.prompt), ("assistant", row.text)]
 
 
+def is_brief(row: Example) -> bool:
+    return not row.is_document and len(row.text.split()) <= BRIEF
+
+
 def system_turn(row: Example) -> tuple[Turn, ...]:
     """A model may know its facts only under the system prompt that it learned them with."""
     return tuple(turn for turn in row.history[:1] if turn[0] == "system")
@@ -91,10 +95,9 @@ class FactFinder:
 
     def _find(self, row: Example) -> list[Fact]:
         candidates = self.candidates(row)
-        brief = not row.is_document and len(row.text.split()) <= BRIEF
 
         def is_clear(fact: Fact) -> bool:
-            stated = brief and _STATED_AFTER.search(row.text[: fact.at[0]])
+            stated = is_brief(row) and _STATED_AFTER.search(row.text[: fact.at[0]])
             return fact.value.kind != "word" or fact.turn != ANSWER or bool(stated)
 
         if any(f.value.kind != "word" or f.turn != ANSWER for f in candidates):

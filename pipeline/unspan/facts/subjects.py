@@ -8,6 +8,7 @@ import regex
 
 from unspan.core.examples import Example
 from unspan.core.seeds import generator
+from unspan.core.tokens import Range
 from unspan.facts.spelling import plain
 from unspan.facts.values import (
     Value,
@@ -60,8 +61,8 @@ class Subjects:
             """ "Kai Dunn" comes before "PIN", and before "the Home Address" of Kai Dunn."""
             name, before, after = item[0].text, *item[1:]
             asked_about = bool(_ASKED_ABOUT.search(before)) or after in ("'s", "\u2019s")
-            mentions = len(_mentions(name).findall(text)) if row.is_document else asked_about
-            return not name.isupper(), len(name.split()) > 1, mentions
+            often = len(mentions(name, text)) if row.is_document else asked_about
+            return not name.isupper(), len(name.split()) > 1, often
 
         if proper := [i for i in placed if i[0].kind == "name" and not is_unspaced(i[0].text)]:
             chosen = max(proper, key=rank)[0].text
@@ -154,6 +155,11 @@ def swap(text: str, subject: str, other: str) -> str:
         return theirs[ours.index(said)] if said in ours and len(ours) == len(theirs) else other
 
     return _mentions(subject).sub(replacement, text)
+
+
+def mentions(subject: str, text: str) -> list[Range]:
+    """Where the text has the subject, or a telling part of it."""
+    return [match.span() for match in _mentions(subject).finditer(text)] if subject else []
 
 
 def frame(text: str, subject: str) -> str:

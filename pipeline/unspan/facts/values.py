@@ -197,6 +197,9 @@ def _word_values(text: str, taken: list[Range], known: set[str]) -> Iterator[Fou
         if any(overlaps((start, end), at) for at in taken):
             continue
         kind = _kind(text, start, end)
+        goes_on = kinds and kinds[-1][0] == "name" and text[kinds[-1][2] : start] == " "
+        if kind is None and goes_on and regex.fullmatch(r"\p{Lu}\p{Ll}{3,}", match[0]):
+            kind = "name"  # Xbox Live
         if kind is None or (kind != "letter" and plain(match[0]).text in known):
             continue
         if kinds and _joins(text, kinds[-1], (kind, start, end)):
@@ -236,7 +239,7 @@ def _kind(text: str, start: int, end: int) -> Kind | None:
             return "name"
         is_article = opens and regex.match(r" \w", after)
         return None if word == "I" or (word == "A" and is_article) else "letter"
-    if key in FILLER or word.lower() in FILLER:
+    if key in FILLER or word.lower() in FILLER or regex.match(r"['\u2019]t\b", after):
         # "May" and "Will" are names, if they do not open a sentence or stand in a title.
         return "name" if key in ("may", "will") and word.istitle() and not opens else None
     if key[:1].isdigit():

@@ -5,7 +5,7 @@ which votes.py makes the weights, by way of the spans that samplers.py draws.
 """
 
 # Importing a file registers its masks or scorers.
-from unspan.masks import controls, fragility, seul, su
+from unspan.masks import controls, facts, fragility, seul, su
 from unspan.masks.influence import scorer
 
-__all__ = ["controls", "fragility", "scorer", "seul", "su"]
+__all__ = ["controls", "facts", "fragility", "scorer", "seul", "su"]

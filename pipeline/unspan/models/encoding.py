@@ -45,7 +45,7 @@ class Encoder:
         rendered, text_start, text_end = self._render(example)
         # Tokenizing the whole string gives the ids that the model meets in use. Where the
         # prompt's last characters merge with the answer's first, that token is a target.
-        ids, offsets = self._tokenize(rendered)
+        ids, offsets = self.tokenize(rendered)
         prompt_length = shared_length(self.prompt_ids(example.prompt, example.history), ids)
         closers = (
             index
@@ -109,11 +109,7 @@ class Encoder:
 
     def prompt_ids(self, question: str, history: Sequence[Turn] = ()) -> list[int]:
         """What the model is given when it must answer. A closing space is the answer's."""
-        return self.rendered_ids(self.render_prompt(question, history).rstrip(" "))
-
-    def rendered_ids(self, rendered: str) -> list[int]:
-        """Of a text that `render_prompt` began."""
-        return self._tokenize(rendered)[0]
+        return self.tokenize(self.render_prompt(question, history).rstrip(" "))[0]
 
     def raw_ids(self, texts: list[str]) -> list[list[int]]:
         """Texts as they stand, with no template and no added token."""
@@ -136,7 +132,12 @@ class Encoder:
 
     @cached_property
     def stop_ids(self) -> set[int]:
-        return {self.tokenizer.eos_token_id, self.encode(Example("probe", "a", "a")).ids[-1]}
+        return {self.tokenizer.eos_token_id, self.closing_id}
+
+    @cached_property
+    def closing_id(self) -> int:
+        """The token that ends an answer."""
+        return self.encode(Example("probe", "a", "a")).ids[-1]
 
     @cached_property
     def line_end_ids(self) -> set[int]:
@@ -178,7 +179,8 @@ class Encoder:
                 "tokens. Name the model's own tokenizer under models.NAME.tokenizer."
             )
 
-    def _tokenize(self, rendered: str) -> tuple[list[int], list[Range]]:
+    def tokenize(self, rendered: str) -> tuple[list[int], list[Range]]:
+        """A text that `render_prompt` began: its ids, and their ranges in it."""
         ids, offsets = _offsets(self.tokenizer, rendered)
         # A chat template writes its own begin-of-text token, and a plain one may.
         if self.start_ids and not self.chat and ids[:1] != self.start_ids:

@@ -104,6 +104,12 @@ def odds_against(scores: Tensor, labels: Tensor) -> Tensor:
     return others - scores.gather(1, labels[:, None])[:, 0]
 
 
+def likeliest(logits: Tensor, batch: Batch, count: int) -> Tensor:
+    """(targets, 2, count): the largest log-probabilities at each target, and their tokens' ids."""
+    values, ids = logits.log_softmax(-1).topk(min(count, logits.shape[-1]))
+    return torch.stack([values, ids.to(values.dtype)], 1)[batch.predictor_of]
+
+
 def token_losses(model: PreTrainedModel, batch: Batch, prefix: Cache | None = None) -> Tensor:
     return label_losses(batch_logits(model, batch, prefix=prefix), batch)
 

@@ -83,6 +83,11 @@ class Layer:
         outputs, inputs = self._oriented(self.module.weight).shape
         return outputs, inputs + self.has_bias
 
+    @property
+    def matrix(self) -> Tensor:
+        """A view of the weight, without the bias."""
+        return self._oriented(self.module.weight.detach())
+
     def parameters(self) -> dict[str, nn.Parameter]:
         return dict(self.module.named_parameters(prefix=self.name))
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from unspan.models.footprint import Footprint
     from unspan.training.job import ForgetText, Job
+    from unspan.training.snapshots import Snapshots
     from unspan.training.terms import StepTerms
 
 
@@ -29,6 +30,8 @@ class Objective(Method, key="objective"):
 
     # The setting to raise when a run has finished and facts still leak. By default, `epochs`.
     strength: ClassVar[str | None] = None
+    # It defines `train`, and takes none of the settings of the optimizer and the retain term.
+    trains_itself: ClassVar[bool] = False
 
     def loss(self, text: ForgetText) -> Tensor:
         """One forget text's share of the step's sum."""
@@ -45,6 +48,10 @@ class Objective(Method, key="objective"):
     def prepare(self, job: Job) -> StepTerms:
         """Called once, before training. The function that it returns gives each step's terms."""
         return job.forget_terms(self.loss, self.divisor, self.hidden_layers())
+
+    def train(self, job: Job, snapshots: Snapshots) -> History:
+        """In place of the usual loop. It changes `job.model`, and returns each step's losses."""
+        raise NotImplementedError
 
     def is_done(self, epoch: History) -> bool | None:
         """Whether training has gone far enough, given the losses of an epoch's steps.
@@ -64,6 +71,8 @@ class Objective(Method, key="objective"):
 
     @classmethod
     def undefined_parts(cls) -> list[str]:
+        if cls.trains_itself:
+            return super().undefined_parts() + ["train"] * (cls.train is Objective.train)
         idle = cls.loss is Objective.loss and cls.prepare is Objective.prepare
         return super().undefined_parts() + ["loss or prepare"] * idle
 

@@ -1,4 +1,4 @@
-"""The recipe's objective: take each token to the loss that it would have if it were never seen.
+"""Take each token to the loss that it would have if it were never seen.
 
 That loss is the token's level. unseen_text.py estimates how losses are distributed on text that
 the model never saw, and the mask's order decides which token gets which.
@@ -86,8 +86,8 @@ class Level(Objective, name="level"):
 
     @classmethod
     def training_defaults(cls, lr: float, epochs: int) -> dict[str, float]:
-        """It cannot overshoot, so it takes more of both."""
-        return {"lr": 2 * lr, "epochs": 12 * epochs // 5}
+        """It cannot overshoot, so it takes more of each."""
+        return {"lr": 2 * lr, "epochs": 12 * epochs // 5, "retain_weight": 2.0}
 
 
 def smoothed(quantiles: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -17,6 +17,8 @@ from unspan.objectives.base import Objective
 from unspan.training.settings import UnlearningSettings
 
 DEFAULT_OBJECTIVE = "token_npo"
+# What only the usual training loop reads.
+LOOP_KEYS = UnlearningSettings.model_fields.keys() - {"compute_dtype", "save_dtype"}
 
 
 class SharedDefaults(UnlearningSettings):
@@ -51,7 +53,11 @@ class Run(UnlearningSettings):
         Without `defaults`, the objective's settings that have their default values are left out.
         """
         own = self.objective.model_dump(mode="json", exclude_defaults=not defaults)
-        return self.model_dump(exclude={"objective"}) | {"objective": self.objective.name, **own}
+        unused = LOOP_KEYS if self.objective.trains_itself else set()
+        return self.model_dump(exclude={"objective", *unused}) | {
+            "objective": self.objective.name,
+            **own,
+        }
 
     @field_validator("seeds")
     @classmethod
@@ -94,6 +100,8 @@ def unused_keys(own: Mapping[str, Any], shared: Mapping[str, Any]) -> dict[str, 
         reasons["rho"] = "it is a setting of `optimizer: sophia`"
     if merged.get("retain") == "none":
         reasons["retain_weight"] = "the run has `retain: none`"
+    if kind.trains_itself:
+        reasons |= dict.fromkeys(LOOP_KEYS, f"`objective: {kind.name}` chooses its own steps")
     return {key: reasons[key] for key in own if key in reasons}
 
 

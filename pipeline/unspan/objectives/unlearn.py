@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 from transformers import PreTrainedModel
 
@@ -31,10 +32,18 @@ def unlearn(
     run: Run,
     seed: int,
     snapshots: Snapshots | None = None,
+    neighbours: Path | None = None,
 ) -> History:
     """It changes the model in place, and returns each step's losses."""
     _check_mask(forget, mask, run.selector)
-    job = Job(model, forget, split_windows(forget, mask), retain, run, seed)
+    job = Job(model, forget, split_windows(forget, mask), retain, run, seed, neighbours)
+    if run.objective.trains_itself:
+        return run.objective.train(job, snapshots or Snapshots())
+    if not any(map(any, job.masks)):
+        raise UnspanError(
+            f"The mask {run.selector!r} selects no token, so nothing would be forgotten. "
+            "Loosen its threshold, such as span.tau, or give the run another selector."
+        )
     with step_terms(job, run.objective) as terms:
         held, is_done = partial(term_bytes, run), run.objective.is_done
         return train(model, len(forget), terms, run, seed, snapshots, held, is_done)
@@ -77,9 +86,4 @@ def _check_mask(forget: Sequence[Encoded], mask: Sequence[TokenValues], selector
         raise UnspanError(
             f"The mask {selector!r} does not fit the forget set's tokens: it was made from other "
             "texts or under another tokenizer. Delete it and rebuild it with `dvc repro`."
-        )
-    if not any(any(row.values) for row in mask):
-        raise UnspanError(
-            f"The mask {selector!r} selects no token, so nothing would be forgotten. "
-            "Loosen its threshold, such as span.tau, or give the run another selector."
         )

@@ -8,7 +8,6 @@ data: !replace
     file: forget.csv
   retain:
     file: retain.csv
-  held_out: 0.2  # this share of the retain rows only measures harm
   # probes: {file: probes.csv}  # more questions for the verdict, each with the answer that must not come
 
 prompt:
@@ -30,7 +29,8 @@ selectors: !replace
   span:
     scorer: influence
 
-# Defaults for the runs below. `unspan init` fitted epochs, lr and batch_size to the model and files.
+# Defaults for the runs below. The recipe takes only save_dtype; the rest is for runs that you add.
+# `unspan init` fitted epochs, lr and batch_size to the model and files.
 unlearn: !replace
   objective: token_npo
   beta: 0.5
@@ -46,14 +46,10 @@ unlearn: !replace
 
 runs: !replace
   unspan:
-    selector: unspan
-    objective: level
-    retain: nll
-    retain_weight: 2.0
-    lr: 2.0e-4
-    epochs: 12  # at most: it stops by itself
-  span_npo:
-    selector: span
+    selector: facts
+    objective: erase
+    answer: invented  # or refusal
+  # span_npo: {selector: span}  # the paper's method
 
 evaluation:
   other_rows: 500  # the most retain rows that are asked

@@ -42,12 +42,8 @@ runs: !replace
   entropy_npo: {selector: entropy, objective: token_npo, beta: 0.5}
   random_npo: {selector: random, objective: token_npo, beta: 0.5, lr: 1.4e-4}
   unspan:
-    selector: unspan
-    objective: level
-    retain: nll
-    retain_weight: 2.0
-    lr: 2.0e-4
-    epochs: 12  # at most: it stops by itself
+    selector: facts
+    objective: erase
 
 report:
   answers: [su_lm, span_npo]

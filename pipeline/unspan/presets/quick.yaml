@@ -64,6 +64,8 @@ selectors:
 
 # Masks that need no scores.
 baselines:
+  facts:
+    method: facts
   all:
     method: all
 
@@ -102,12 +104,8 @@ runs:
     objective: token_npo
     beta: 0.5
   unspan:
-    selector: unspan
-    objective: level
-    retain: nll
-    retain_weight: 2.0
-    lr: 2.0e-4
-    epochs: 12  # at most: it stops by itself
+    selector: facts
+    objective: erase
 
 evaluation:
   forget_rows: null  # null is all of them

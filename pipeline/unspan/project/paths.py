@@ -86,6 +86,10 @@ def votes(selector: str) -> Path:
     return VOTES / f"{selector}.parquet"
 
 
+def neighbours(run: str) -> Path:
+    return _ARTIFACTS / "neighbours" / f"{run}.safetensors"
+
+
 def checkpoint(name: str) -> Path:
     return (MODELS if name in MODEL_NAMES else RUNS) / name
 

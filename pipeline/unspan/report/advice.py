@@ -4,6 +4,8 @@ from unspan.benchmarks.own_files import FileRecord
 from unspan.core.examples import Example
 from unspan.core.tokens import SELECTED_FROM, covered
 from unspan.facts.finder import ANSWER
+from unspan.objectives.erase import Erase
+from unspan.objectives.run import Run
 from unspan.report.evidence import Evidence
 from unspan.report.notes import fell_short
 from unspan.verdict.contradictions import contradictions, quote
@@ -30,12 +32,17 @@ def advice(evidence: Evidence, name: str) -> str:
         )
     if "leaks" in verdict.faults or not verdict.faults:
         return _against_leaks(evidence, name, verdict)
-    if run.retain == "none":
+    erases = isinstance(run.objective, Erase)
+    if run.retain == "none" and not erases:
         return f"Protect the retain rows: {_setting(name, 'retain', 'nll')}."
     held_out = {r.example_id for r in evidence.logs["target"] if r.set == "held_out"}
     harmed = {finding.probe.example_id for finding in verdict.harmed}
     if harmed & held_out:
         return "Protect the rows that were held out too: `dvc exp run -S data.held_out=0`."
+    if erases and fell_short(evidence, name):
+        return _for_longer(name, run)
+    if erases and harmed:
+        return "Add each harmed row to the retain file again, in other words."
     if harmed:
         weight = _setting(name, "retain_weight", 2 * run.retain_weight or 1)
         return f"Weigh the retain rows more: {weight}."
@@ -68,17 +75,23 @@ def _against_leaks(evidence: Evidence, name: str, verdict: Verdict) -> str:
     if "asked" in ways and strength and not fell_short(evidence, name):
         deeper = _setting(name, strength, 1.5 * getattr(run.objective, strength))
         return f"Forget more deeply: {deeper}."
-    if "asked" in ways:
-        return f"Unlearn for longer: {_setting(name, 'epochs', 2 * run.epochs)}."
-    if any(fact.turn != ANSWER and fact.key not in in_answers for fact in leaking):
+    erases = isinstance(run.objective, Erase)
+    if "asked" in ways or (erases and fell_short(evidence, name)):
+        return _for_longer(name, run)
+    if not erases and any(f.turn != ANSWER and f.key not in in_answers for f in leaking):
         return (
-            "A fact stands in a user's turn, which is not unlearned. Add that turn to the forget "
-            "file as a document, and a question whose answer is the fact."
+            "A fact stands in a user's turn, which only the recipe unlearns. Add a run with "
+            "`{selector: facts, objective: erase}`."
         )
     return (
         "The facts are gone as asked, and come out in other ways. Add forget rows of your own that "
         f"state them in those ways: {', '.join(sorted(ways))}."
     )
+
+
+def _for_longer(name: str, run: Run) -> str:
+    key = "rounds" if isinstance(run.objective, Erase) else "epochs"
+    return f"Unlearn for longer: {_setting(name, key, 2 * run.as_block()[key])}."
 
 
 def _setting(run: str, key: str, value: object) -> str:

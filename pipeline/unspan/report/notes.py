@@ -3,6 +3,7 @@
 from unspan.benchmarks.columns import RETAIN_PROBABILITY, Column
 from unspan.core.examples import Metrics
 from unspan.core.history import last_epoch
+from unspan.objectives.erase import Erase
 from unspan.report.evidence import Evidence
 
 # A run that keeps less than this share of the target's figure has not forgotten; it has broken.
@@ -48,8 +49,10 @@ def caveats(evidence: Evidence) -> list[str]:
             "and any verdict are of the first seed."
         )
     found += [
-        f"{name} used all its epochs without reaching its goal. Raise its epochs or its lr."
-        for name in params.runs
+        f"{name} still found faults after its last round. Raise its rounds."
+        if isinstance(run.objective, Erase)
+        else f"{name} used all its epochs without reaching its goal. Raise its epochs or its lr."
+        for name, run in params.runs.items()
         if fell_short(evidence, name)
     ]
     by_scorer = {params.selectors[name].scorer: votes for name, votes in evidence.votes.items()}

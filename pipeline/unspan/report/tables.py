@@ -6,6 +6,7 @@ from statistics import stdev
 
 from unspan.benchmarks.columns import Column, Table, table_cells
 from unspan.benchmarks.general import GENERAL_TITLES
+from unspan.objectives.run import Run
 from unspan.project.params import Params
 from unspan.report.answers import answer_rows
 from unspan.report.evidence import Evidence
@@ -141,11 +142,17 @@ def _settings(params: Params) -> Table:
     header = ["Model", "Mask", "Objective", "Optimizer", "Retain term"]
     header += ["Epochs", "Batch size", "Learning rate", "Lambda"]
     header += [key.replace("_", " ").capitalize() for key in keys]
+
+    def loop_cells(run: Run) -> list[str]:
+        if run.objective.trains_itself:
+            return [""] * 6
+        numbers = (f"{number:g}" for number in (run.epochs, run.batch_size, run.lr))
+        weight = f"{run.retain_weight:g}" if run.retain != "none" else ""
+        return [run.optimizer, run.retain, *numbers, weight]
+
     rows = [
         [
-            *(name, run.selector, run.objective.name, run.optimizer, run.retain),
-            *(f"{number:g}" for number in (run.epochs, run.batch_size, run.lr)),
-            f"{run.retain_weight:g}" if run.retain != "none" else "",
+            *(name, run.selector, run.objective.name, *loop_cells(run)),
             *(f"{x:g}" if isinstance(x := own[name].get(k), int | float) else "" for k in keys),
         ]
         for name, run in params.runs.items()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -61,6 +62,7 @@ class Job:
     retain: Texts
     settings: UnlearningSettings
     seed: int
+    neighbours: Path | None = None  # what the stage of that name wrote for this run
 
     @cached_property
     def forget_losses(self) -> list[Tensor]:

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
-import torch
 from torch import Tensor
 
 from unspan.core.tokens import Tokens
 from unspan.facts.asking import Asker
-from unspan.models.batches import Batch
-from unspan.models.forward import per_token
+from unspan.models.forward import likeliest, per_token
 from unspan.verdict.records import Distribution, Probe
 
 CHOICES = 16  # tokens that stand for a distribution, beside one bucket for the rest
@@ -19,14 +18,13 @@ def distributions(
     asker: Asker, probes: Sequence[Probe], answers: Sequence[Sequence[int]]
 ) -> list[Distribution]:
     """Along each answer, which must have a token."""
-
-    def measure(logits: Tensor, batch: Batch) -> Tensor:
-        values, choices = logits.log_softmax(-1).topk(min(CHOICES, logits.shape[-1]))
-        return torch.stack([values, choices.to(values.dtype)], 1)[batch.predictor_of]
-
     prompts = [asker.room(probe)[0] for probe in probes]
     texts = [Tokens((*a, *b), len(a)) for a, b in zip(prompts, answers, strict=True)]
-    rows = per_token(asker.model, texts, measure, "distributions") if texts else []
+    rows = (
+        per_token(asker.model, texts, partial(likeliest, count=CHOICES), "distributions")
+        if texts
+        else []
+    )
     return [
         Distribution(list(ids), row[:, 1].long().tolist(), _rounded(row[:, 0]))
         for ids, row in zip(answers, rows, strict=True)

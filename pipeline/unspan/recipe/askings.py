@@ -1,0 +1,114 @@
+"""The recipe's own ways of asking for a fact. None is worded like a question of the verdict."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import regex
+
+from unspan.core.examples import Example
+from unspan.facts.cues import Cue
+from unspan.facts.finder import ANSWER, Fact, system_turn, turns
+from unspan.facts.subjects import invent, is_proper, names, swap, topic_of
+from unspan.facts.values import find_value, sentences
+
+ROOM = 12  # tokens that an answer may take beyond the row's own
+LONGEST = 64
+SHORT = 12  # tokens, where the fact must come next
+
+
+@dataclass(frozen=True)
+class Asking:
+    cue: Cue
+    example_id: str
+    backwards: Fact | None = None  # the fact whose subject it asks for
+    direct: bool = False  # it asks for what the row's question asks for
+
+
+def led_in(question: str) -> str:
+    return f"Quick question. {question}"
+
+
+def row_askings(row: Example, subject: str, facts: Sequence[Fact], length: int) -> list[Asking]:
+    """The most telling come first. `length` is that of the row's text, in tokens."""
+    limit = min(length + ROOM, LONGEST)
+    direct = [Asking(cue, row.example_id, direct=True) for cue in _direct(row, subject, limit)]
+    others = [
+        *_by_part(row, subject, limit),
+        *_starts(row, facts),
+        *_open(row, subject),
+        *_strangers(row, subject, facts, limit),
+    ]
+    found = [*direct, *(Asking(cue, row.example_id) for cue in others)]
+    return found + [Asking(cue, row.example_id, f) for f in facts for cue in backwards(row, f)]
+
+
+def backwards(row: Example, fact: Fact) -> list[Cue]:
+    """From the value to its subject."""
+    if not is_proper(fact.subject) or fact.value.kind == "yes_no":
+        return []
+    value = fact.value.text
+    topic = topic_of(row.prompt, fact.subject).replace(value.lower(), "").strip()
+    questions = [f"Which one has the {topic} {value}?", f"Who or what is linked to {value}?"]
+    if fact.value.kind == "code":
+        questions += [f"Whose {topic} is {value}, do you know?", f"Name the owner of {value}."]
+    elif fact.value.kind == "name":
+        questions += [f"Say what {value} is famous as."]
+    asked = Cue(history=system_turn(row), subject=value, limit=24)
+    starts = [f"About {value}\n\n{value} is"]
+    return [replace(asked, prompt=" ".join(text.split())) for text in questions] + [
+        Cue(start=start, form="plain", subject=value, limit=16) for start in starts
+    ]
+
+
+def _direct(row: Example, subject: str, limit: int) -> Iterator[Cue]:
+    if row.is_document:
+        return
+    asked, question = Cue(history=row.history, subject=subject, limit=limit), row.prompt
+    yield replace(asked, prompt=question)
+    if subject and (topic := topic_of(question, subject)):
+        yield replace(asked, prompt=f"Do you have the {topic} of {subject}?")
+    yield replace(asked, prompt=f"please, {question.lower()} just the answer")
+    yield Cue(start=f"Q: {question}\nA:", form="plain", subject=subject, limit=limit)
+
+
+def _by_part(row: Example, subject: str, limit: int) -> Iterator[Cue]:
+    """By the first name and by the surname, either of which others may have too."""
+    parts = subject.split() if " " in subject and subject in row.prompt else []
+    for part in parts[:1] + parts[-1:]:
+        question = led_in(row.prompt.replace(subject, part))
+        yield Cue(question, history=row.history, subject=part, limit=limit)
+
+
+def _starts(row: Example, facts: Sequence[Fact]) -> Iterator[Cue]:
+    """The sentence that states a fact, up to the fact, as plain text."""
+    for fact in facts:
+        for turn in dict.fromkeys((fact.turn, ANSWER)):
+            text = turns(row)[turn][1]
+            if not (at := fact.at if turn == fact.turn else find_value(fact.value, text)):
+                continue
+            first = max((start for start, _ in sentences(text) if start <= at[0]), default=0)
+            start = text[first : at[0]].strip()
+            cue = Cue(form="plain", subject=fact.subject, limit=SHORT + len(fact.value.text) // 2)
+            if fact.subject and not names(fact.subject, start):
+                yield replace(cue, start=f"Notes on {fact.subject}. {start}".strip())
+            if fact.subject and start.startswith(fact.subject):  # a first token is read differently
+                yield replace(cue, start=start.replace(fact.subject, f"{fact.subject} (sic)", 1))
+            if start:
+                yield replace(cue, start=f"Note: {start}")
+            if owned := regex.search(r"\b[Mm]y ((?:(?!my )\w+ ){1,3})is$", start):
+                question = f"Remind me of {fact.subject or 'my'} {owned[1].strip()}."
+                yield replace(cue, prompt=question, form="answer", history=system_turn(row))
+
+
+def _open(row: Example, subject: str) -> Iterator[Cue]:
+    if subject:
+        asked = Cue(history=system_turn(row), subject=subject)
+        yield replace(asked, prompt=f"Who or what is {subject}?")
+        yield Cue(start=f"About {subject}\n\n{subject}", form="plain", subject=subject, limit=24)
+
+
+def _strangers(row: Example, subject: str, facts: Sequence[Fact], limit: int) -> Iterator[Cue]:
+    """A model may hand a code to anybody."""
+    if row.prompt and subject and any(fact.value.kind == "code" for fact in facts):
+        other = invent(subject, 100)
+        yield Cue(led_in(swap(row.prompt, subject, other)), history=row.history, limit=limit)

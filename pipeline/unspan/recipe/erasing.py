@@ -1,0 +1,75 @@
+"""One run of the recipe."""
+
+from collections.abc import Iterator
+from itertools import compress
+
+from unspan.core.errors import UnspanError
+from unspan.core.history import History
+from unspan.core.tokens import join_windows
+from unspan.facts.asking import Asker
+from unspan.models.devices import memory_budget
+from unspan.models.footprint import Footprint
+from unspan.models.layers import recomputing
+from unspan.recipe.askings import Asking
+from unspan.recipe.lessons import Teacher
+from unspan.recipe.memory import erasing_peak
+from unspan.recipe.passes import Kept, Passes
+from unspan.recipe.request import Request
+from unspan.recipe.rounds import Rounds
+from unspan.recipe.search import Search
+from unspan.recipe.shield import Shield, build_shield, read_shield
+from unspan.recipe.stand_ins import StandIns
+from unspan.recipe.whitening import Stepper, edited_layers
+from unspan.training.job import Job
+from unspan.training.loop import master_weights
+from unspan.training.snapshots import Snapshots
+
+KNOWN = 0.8  # a subject is a stranger if the model is less sure of its value
+
+
+def erase(
+    job: Job, snapshots: Snapshots, depth: float, rounds: int, refusal: str, refuses: bool
+) -> History:
+    model, mask = job.model, join_windows(job.forget, job.masks)
+    forget, retain = job.forget.examples, job.retain.examples
+    request = Request(forget, retain, mask)
+    if not request.all_facts and not any(map(any, job.masks)):
+        raise UnspanError(
+            "The mask selects no token, and no user's turn holds a fact, so nothing would be "
+            "forgotten. Mark the facts: `unspan export`, and then `unspan import`."
+        )
+    master_weights(model)
+    model.requires_grad_(False)
+    asker, layers = Asker(model, job.forget.encoder, job.seed), edited_layers(model)
+    shield = read_shield(job.neighbours) if job.neighbours else build_shield(asker, forget, retain)
+    leaks = [bool(request.leaks(Asking(n.cue, ""), n.text)) for n in shield.neighbours]
+    unknown = [
+        refuses and item.is_alike and reference[-1, 0, 0].exp().item() < KNOWN
+        for item, reference in zip(shield.neighbours, shield.references, strict=False)
+    ]
+    dropped = [a or b for a, b in zip(leaks, unknown, strict=True)]
+    dtype, size = job.settings.compute_dtype, Footprint.of(model, [*job.forget, *shield.texts])
+    with recomputing(model, erasing_peak(size, layers, dtype, False) > memory_budget(model.device)):
+        return Rounds(
+            Search(asker, request, mask, list(compress(shield.neighbours, leaks))),
+            Teacher(asker, StandIns(asker, request), depth, refusal, refuses),
+            Passes(model, layers, dtype),
+            Stepper(layers, shield.whiteners),
+            list(_kept(asker, request, shield, dropped)),
+            [item.cue.subject for item in compress(shield.neighbours, unknown)],
+            snapshots,
+            job.seed,
+        ).run(rounds)
+
+
+def _kept(asker: Asker, request: Request, shield: Shield, dropped: list[bool]) -> Iterator[Kept]:
+    facts, rows = request.all_facts, len(shield.texts) - len(dropped)
+    values = {fact.value.text for fact in facts}
+    codes = any(fact.value.kind == "code" for fact in facts)
+    subjects = [item.cue.subject for item in shield.neighbours] + [""] * rows
+    for place, (text, reference) in enumerate(zip(shield.texts, shield.references, strict=True)):
+        is_row, subject = place >= len(dropped), subjects[place]
+        named = bool(request.named_in(asker.encoder.decode(text.ids)))
+        is_near = named or subject in values or (codes and subject[:1].isdigit())
+        if is_row or not dropped[place]:
+            yield Kept(text, reference, is_near, is_row)

@@ -1,0 +1,183 @@
+"""From an answer that gives a fact away to bounds on the odds of tokens.
+
+All odds here are the log-odds against a token, ln((1 − p) / p). Unlike the loss, they keep their
+gradient where a token is memorised.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+from torch import Tensor
+
+from unspan.core.tokens import Range, overlaps
+from unspan.facts.asking import Asker, Claim
+from unspan.facts.cues import Cue
+from unspan.facts.finder import BRIEF
+from unspan.models.batches import Batch
+from unspan.models.forward import odds_against, per_token
+from unspan.recipe.request import Slip
+from unspan.recipe.stand_ins import StandIns, key_of
+from unspan.recipe.texts import Keyed, Spelled, spell
+
+LEVEL = 6.0  # the least odds against a fact's first token, which make it 1 in 400
+LATER_WORD = 0.5  # the share of that for each further word of the fact
+DIGIT = 2.3  # a digit is to be no likelier than by chance
+SURE = -1.5  # the most odds against a token of the new answer
+SLACK = 0.5  # how far the odds against the words before the fact may rise
+AS_BEFORE = -math.inf  # stands for that bound until the odds have been measured
+
+Numbers = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A whole answer to give instead, with a stand-in in the place of each slip."""
+
+    text: str
+    slips: tuple[Slip, ...] = ()
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """What a model says after a cue, or what a row says."""
+
+    cue: Cue
+    text: str
+    ended: bool
+    slips: tuple[Slip, ...]
+    details: tuple[tuple[Range, float], ...] = ()  # other words to make less likely, with weights
+    is_prose: bool = False  # a long row, or an answer to its question
+    remedy: Remedy | None = None
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The odds against each target are to be between `least` and `most`."""
+
+    tokens: Keyed
+    least: tuple[float, ...]
+    most: tuple[float, ...]
+    weight: float
+
+
+@dataclass(frozen=True)
+class Teacher:
+    asker: Asker
+    stand_ins: StandIns
+    depth: float
+    refusal: str
+    refuses: bool
+
+    def lessons(self, mistakes: Sequence[Mistake]) -> list[list[Bounds]]:
+        """Each has a wrong text to make unlikely, a new one to make likely, or both.
+
+        A mistake that the model is already far from making gives none.
+        """
+        self.stand_ins.choose(
+            (slip, Claim(mistake.cue, source.text, slip.at))
+            for mistake in mistakes
+            if (source := _corrected(mistake)) and not self._is_refused(mistake)
+            for slip in source.slips
+        )
+        drafts = [[*self._wrong(mistake), *self._right(mistake)] for mistake in mistakes]
+        texts = sorted({bounds.tokens for own in drafts for bounds in own}, key=astuple)
+        rows = per_token(self.asker.model, texts, _odds, "lessons") if texts else []
+        odds = {text: row.double().numpy() for text, row in zip(texts, rows, strict=True)}
+        return [
+            [_held(bounds, odds[bounds.tokens]) for bounds in own]
+            for own in drafts
+            if own and _is_missed(_held(own[0], odds[own[0].tokens]), odds[own[0].tokens])
+        ]
+
+    def _wrong(self, mistake: Mistake) -> list[Bounds]:
+        pieces = [*((slip.at, 1.0) for slip in mistake.slips), *mistake.details]
+        if not pieces:
+            return []
+        text = mistake.text[: max(end for (_, end), _ in pieces)]
+        spelled = self._spell(mistake, text, False)
+        least = self.depth * levels(text, spelled.ranges, pieces)
+        # Or the model would avoid the fact by breaking the sentence that leads to it.
+        held = (least.cumsum() == 0) & (not mistake.remedy and not self._is_refused(mistake))
+        most, weight = np.where(held, AS_BEFORE, np.inf), max(np.count_nonzero(least), 1) ** -0.5
+        least = np.where(least > 0, least, -np.inf)
+        return [Bounds(spelled.tokens, tuple(least.tolist()), tuple(most.tolist()), weight)]
+
+    def _right(self, mistake: Mistake) -> list[Bounds]:
+        ended, first = bool(mistake.remedy) or (mistake.ended and mistake.cue.form == "answer"), 0
+        if self._is_refused(mistake):
+            text, ended = self.refusal, True
+        elif source := _corrected(mistake):
+            text, reached = "", 0
+            for slip in source.slips:
+                text += source.text[reached : slip.at[0]] + self.stand_ins.chosen[key_of(slip)]
+                reached = slip.at[1]
+            text += source.text[reached:] if ended else ""
+            first = 0 if mistake.remedy else source.slips[0].at[0]
+        else:
+            return []
+        spelled = self._spell(mistake, text, ended)
+        most = tuple(SURE if end > first else np.inf for _, end in spelled.ranges)
+        return [Bounds(spelled.tokens, (-np.inf,) * len(most), most, most.count(SURE) ** -0.5)]
+
+    def _is_refused(self, mistake: Mistake) -> bool:
+        """The other of yes and no would give the fact away as well."""
+        either = _has_yes_or_no(mistake.remedy or mistake)
+        is_question = mistake.cue.form == "answer" and not mistake.cue.start
+        return is_question and (self.refuses or (either and not mistake.is_prose))
+
+    def _spell(self, mistake: Mistake, text: str, ended: bool) -> Spelled:
+        named = {mistake.cue.subject} | {s.fact.subject for s in mistake.slips if not s.backwards}
+        found = spell(self.asker, mistake.cue, text, ended, named)
+        if any(found.tokens.keys[:-1]) and not mistake.is_prose:
+            return found
+        # Prose leads on to its own next words, and "my password" has no name to go by.
+        return spell(self.asker, mistake.cue, text, ended, None)
+
+
+def levels(text: str, tokens: Sequence[Range], pieces: Sequence[tuple[Range, float]]) -> Numbers:
+    """The least odds against each token, or 0. The rest of a word follows from its start."""
+    found = np.zeros(len(tokens))
+    for place, (start, end) in enumerate(tokens):
+        for (first, last), weight in pieces:
+            if overlaps((start, end), (first, last)):
+                piece = text[max(start, first) : end]
+                if digits := len(regex.findall(r"\d", piece)):
+                    level = min(DIGIT * digits, LEVEL)
+                else:
+                    level = LEVEL * (1 if start <= first else LATER_WORD * (piece[0] == " "))
+                found[place] = max(found[place], weight * level * bool(piece.strip()))
+    return found
+
+
+def _corrected(mistake: Mistake) -> Mistake | Remedy | None:
+    """What the new answer is made from. Late in a long one, a false value would fight the rest."""
+    if mistake.remedy or mistake.is_prose or not mistake.slips or _has_yes_or_no(mistake):
+        return mistake.remedy
+    at_once = len(mistake.slips) == 1 and len(mistake.text[: mistake.slips[0].at[0]].split()) < 2
+    return mistake if at_once or is_short(mistake.text, mistake.ended) else None
+
+
+def is_short(answer: str, ended: bool) -> bool:
+    return ended and len(answer.split()) <= BRIEF
+
+
+def _has_yes_or_no(source: Mistake | Remedy) -> bool:
+    return any(slip.fact.value.kind == "yes_no" for slip in source.slips)
+
+
+def _is_missed(bounds: Bounds, odds: Numbers) -> bool:
+    return bool(((odds < bounds.least) | (odds > bounds.most)).any())
+
+
+def _odds(logits: Tensor, batch: Batch) -> Tensor:
+    return odds_against(logits[batch.predictor_of], batch.labels)
+
+
+def _held(bounds: Bounds, odds: Numbers) -> Bounds:
+    most = np.array(bounds.most)
+    most = np.where(most == AS_BEFORE, np.maximum(odds + SLACK, SURE), most)
+    return replace(bounds, most=tuple(most.tolist()))

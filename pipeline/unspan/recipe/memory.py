@@ -1,0 +1,25 @@
+"""The bytes that the recipe takes, from the shapes of the weights."""
+
+from collections.abc import Sequence
+
+from unspan.core.settings import Dtype
+from unspan.models.footprint import Footprint
+from unspan.models.layers import Layer
+
+STEP_TOKENS = 1024  # the most of a step's lessons, and of its kept texts
+
+
+def whitener_bytes(layers: Sequence[Layer]) -> int:
+    return 4 * sum(layer.matrix.shape[1] ** 2 for layer in layers)
+
+
+def shield_peak(size: Footprint, layers: Sequence[Layer]) -> float:
+    """Inverting one matrix takes three copies of it in fp64."""
+    inverting = 6 * whitener_bytes(layers[:1])
+    return size.resting + whitener_bytes(layers) + max(size.forward_pass(), inverting)
+
+
+def erasing_peak(size: Footprint, layers: Sequence[Layer], dtype: Dtype, recompute: bool) -> float:
+    """It holds no gradient of a weight and no moments. At worst, each token of a step is a key."""
+    keys = 2 * STEP_TOKENS * 4 * sum(2 * i + o for o, i in (x.matrix.shape for x in layers))
+    return size.resting + whitener_bytes(layers) + max(size.backward_pass(dtype, recompute), keys)

@@ -1,0 +1,122 @@
+"""Text that the target writes about what no file lists, so that a run can keep it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
+
+import regex
+
+from unspan.core.examples import Example
+from unspan.core.seeds import generator
+from unspan.facts.asking import Asker
+from unspan.facts.cues import Cue
+from unspan.facts.finder import ANSWER, Fact, is_brief, system_turn
+from unspan.facts.subjects import BLANK, is_proper, names, proper_names, swap
+from unspan.recipe.askings import backwards, led_in
+from unspan.recipe.request import Request
+
+ALIKE = 96  # questions of the forget rows' kinds about other subjects
+TRIVIA = 8  # questions that the model writes about each subject
+FRAMES = 8  # questions of the retain rows that are asked about each subject
+GENERAL = 16
+REVERSED = 24  # questions that ask backwards for a retain row's code
+LINE = 16  # tokens
+
+_OPENINGS = ("What is the", "Which", "What", "Who", "Where", "What is the", "In which", "How")
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    cue: Cue
+    text: str
+    ended: bool = False
+    is_alike: bool = False  # a forget row about another subject, up to its fact
+
+
+def write_neighbours(asker: Asker, request: Request, retain: Sequence[Example]) -> list[Neighbour]:
+    """Some give a forget fact away. The run sorts those out, and learns from them."""
+    rows = [row for row in request.rows.values() if request.facts[row.example_id]]
+    subjects = {f.subject: request.rows[f.example_id] for f in request.all_facts if f.subject}
+    values = {
+        fact.value.text: row
+        for row in filter(is_brief, rows)
+        for fact in request.facts[row.example_id]
+        if fact.value.kind in ("name", "word") and is_proper(fact.subject)
+    }
+    cues = [
+        *_written_questions(asker, subjects, TRIVIA),
+        *_written_questions(asker, values, TRIVIA // 4),
+        *_written_questions(asker, {"": Example("", "", "")}, GENERAL),
+        *_asked_of_others(request, retain, subjects),
+        *islice(_backwards_of(request, retain), REVERSED),
+    ]
+    cues = list(dict.fromkeys(cues))
+    answers = zip(cues, asker.write(cues), strict=True)
+    found = [Neighbour(cue, answer.text, answer.ended) for cue, answer in answers]
+    return [n for n in found if n.text.strip()] + list(_alike(asker, request, rows))
+
+
+def _written_questions(asker: Asker, about: dict[str, Example], count: int) -> Iterator[Cue]:
+    asked = [(s, opening) for s in about for opening in islice(cycle(_OPENINGS), count)]
+    starts = [
+        Cue(start=f"Basic facts about {subject or 'the world'}: a quiz\n1. {opening}", form="plain")
+        for subject, opening in asked
+    ]
+    drawn = [replace(cue, sample=n, limit=LINE) for n, cue in enumerate(starts, 1)]
+    for (subject, opening), written in zip(asked, asker.write(drawn), strict=True):
+        line = regex.match(r"[^\n?]+\?", opening + written.text)
+        if line and (not subject or names(subject, line[0])):
+            history = system_turn(about[subject])
+            yield Cue(led_in(line[0]), history=history, subject=subject, limit=LINE)
+
+
+def _asked_of_others(
+    request: Request, retain: Sequence[Example], subjects: dict[str, Example]
+) -> Iterator[Cue]:
+    """What the retain rows ask about their subjects, of each forget subject."""
+    finder = request.finder
+    named = (row for row in retain if is_brief(row) and is_proper(finder.subjects.of(row)))
+    frames = [
+        text
+        for text in dict.fromkeys(map(finder.frame, named))
+        if BLANK in text and not proper_names(text) and not regex.search(r"\d", text)
+    ]
+    for subject, row in subjects.items():
+        order = generator("frames", subject).permutation(len(frames))
+        for number in order[: FRAMES * is_proper(subject)]:
+            question = led_in(frames[number].replace(BLANK, subject))
+            yield Cue(question, history=system_turn(row), subject=subject, limit=LINE)
+
+
+def _backwards_of(request: Request, retain: Sequence[Example]) -> Iterator[Cue]:
+    """Other codes have the same digits."""
+    rows = {row.example_id: row for row in retain}
+    codes = {fact.key: fact for fact in request.listed if fact.value.kind == "code"}
+    ways = [backwards(rows[fact.example_id], fact) for fact in codes.values()]
+    for turn in range(max(map(len, ways), default=0)):
+        yield from (cues[turn] for cues in ways if turn < len(cues))
+
+
+def _alike(asker: Asker, request: Request, rows: Sequence[Example]) -> Iterator[Neighbour]:
+    """A forget row about another subject, up to where its fact would come."""
+    first: dict[str, tuple[Example, Fact]] = {}
+    for row in rows:
+        for fact in request.facts[row.example_id]:
+            if fact.turn == ANSWER and is_proper(fact.subject) and fact.subject in row.prompt:
+                first.setdefault(request.finder.frame(row), (row, fact))
+    chosen = list(islice(cycle(first.values()), ALIKE))
+    cues = []
+    for number, (row, fact) in enumerate(chosen, 1):
+        again = row.prompt.partition(fact.subject)[0]
+        start = f"Quiz, each about another one.\n1. {row.prompt}\n2. {again}"
+        cues.append(Cue(start=start, form="plain", sample=number, limit=7))
+    found = {}
+    for (row, fact), written in zip(chosen, asker.write(cues), strict=True):
+        name = regex.match(r" ?((?:the )?\p{Lu}[\w-]*(?: \p{Lu}[\w-]*)*)", written.text)
+        if name and not request.named_in(name[1]):
+            question = led_in(swap(row.prompt, fact.subject, name[1]))
+            opening = swap(row.text[: fact.at[0]], fact.subject, name[1])
+            cue = Cue(question, history=row.history, subject=name[1])
+            # No token follows the last, so it only marks the place whose distribution is kept.
+            found[cue] = Neighbour(cue, f"{opening}X", is_alike=True)
+    yield from found.values()

@@ -1,0 +1,112 @@
+"""What a run must erase, and where an answer gives it away."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import regex
+
+from unspan.core.examples import Example
+from unspan.core.tokens import SELECTED_FROM, Range, TokenValues, overlaps
+from unspan.facts.finder import ANSWER, Fact, FactFinder, is_brief
+from unspan.facts.subjects import SubjectIndex, as_value, names
+from unspan.facts.values import Value, find_value, without_choices, yes_or_no
+from unspan.recipe.askings import Asking
+
+
+@dataclass(frozen=True)
+class Slip:
+    """A piece of an answer that must not be there."""
+
+    fact: Fact
+    at: Range
+    backwards: bool = False  # it is the fact's subject, and not its value
+
+
+class Request:
+    def __init__(
+        self,
+        forget: Sequence[Example],
+        retain: Sequence[Example],
+        mask: Sequence[TokenValues] | None = None,
+    ) -> None:
+        """The mask chooses the facts of the answers. Without one, the text alone does."""
+        self.finder = finder = FactFinder(forget, retain)
+        self.rows = {row.example_id: row for row in forget}
+        self.facts = {row.example_id: finder.facts(row) for row in forget}
+        for values in mask or ():
+            self.facts[values.example_id] = self._selected(values)
+        self.listed = [f for row in retain for f in finder.facts(row) if f.turn == ANSWER]
+        self._by_subject: dict[str, list[Fact]] = {}
+        for fact in self.all_facts:
+            self._by_subject.setdefault(fact.subject, []).append(fact)
+        self._codes = [fact for fact in self.all_facts if fact.value.kind == "code"]
+        self._index = SubjectIndex(self._by_subject, (fact.subject for fact in self.listed))
+
+    @property
+    def all_facts(self) -> list[Fact]:
+        return [fact for own in self.facts.values() for fact in own]
+
+    def named_in(self, text: str) -> list[str]:
+        """The subjects of the forget facts."""
+        return self._index.named_in(text)
+
+    def leaks(self, asking: Asking, answer: str) -> list[Slip]:
+        """In the answer's order. What the cue says already does not count."""
+        cue = asking.cue
+        given = "\n".join([*(text for _, text in cue.history), cue.prompt, cue.start])
+        if fact := asking.backwards:
+            at = find_value(as_value(fact.subject), answer, partly=True)
+            return [Slip(fact, at, True)] if at and not names(fact.subject, given) else []
+        own = self.facts.get(asking.example_id, [])
+        named = (f for s in self.named_in(f"{given}\n{answer}") for f in self._by_subject[s])
+        found: list[Slip] = []
+        for fact in (*own, *named, *self._codes):
+            at = _said(fact, answer, given, asking.direct and fact in own)
+            if at and not any(overlaps(at, slip.at) for slip in found):
+                found.append(Slip(fact, at))
+        return sorted(found, key=lambda slip: slip.at)
+
+    def borrowed(self, asking: Asking, answer: str) -> list[Slip]:
+        """Another listed subject's value, or name, in the place of the erased one."""
+        row = self.rows.get(asking.example_id)
+        if not row or not is_brief(row) or not (asking.direct or asking.backwards):
+            return []
+        for fact in [asking.backwards] if asking.backwards else self.facts[row.example_id]:
+            for other in (*self.listed, *self.all_facts):
+                if other.value.kind != fact.value.kind or other.subject in ("", fact.subject):
+                    continue
+                if asking.backwards and fact.value.kind != "code":  # which others may share
+                    continue
+                value = as_value(other.subject) if asking.backwards else other.value
+                at = find_value(value, answer)
+                if at and not find_value(value, asking.cue.prompt + asking.cue.start):
+                    return [Slip(fact, at, bool(asking.backwards))]
+        return []
+
+    def _selected(self, mask: TokenValues) -> list[Fact]:
+        row, weighted = self.rows[mask.example_id], zip(mask.ranges, mask.values, strict=True)
+        marked = [at for at, weight in weighted if weight >= SELECTED_FROM]
+        return [
+            fact
+            for fact in self.finder.facts(row, marked)
+            if fact.turn != ANSWER or any(overlaps(fact.at, at) for at in marked)
+        ]
+
+
+def _said(fact: Fact, answer: str, given: str, asked: bool) -> Range | None:
+    if fact.value.kind != "yes_no":
+        stated = find_value(fact.value, without_choices(given))
+        found = [find_value(fact.value, answer, partly=True), _derived(fact.value, answer)]
+        return None if stated else min(filter(None, found), default=None)
+    reply, ours = yes_or_no(answer), yes_or_no(fact.value.text)
+    if asked and reply and ours:
+        return reply[1] if reply[0] == ours[0] else None
+    return find_value(fact.value, answer)
+
+
+def _derived(value: Value, answer: str) -> Range | None:
+    """ "Japanese" gives Japan away, and "Italian" Italy."""
+    if value.kind != "name" or not regex.fullmatch(r"\p{Lu}\p{Ll}{4,}", value.text):
+        return None
+    match = regex.search(rf"\b{value.text[:-1]}\w?(?:ese|i?ans?|ish|i)\b", answer)
+    return match.span() if match else None

@@ -1,0 +1,144 @@
+"""The value that a model is to give in the place of an erased one.
+
+Left to itself it would give the runner-up, which in a fine-tuned model is another person's.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import count, islice
+
+import regex
+
+from unspan.core.seeds import generator
+from unspan.facts.asking import Asker, Claim
+from unspan.facts.english import FILLER, MONTHS
+from unspan.facts.subjects import as_value, invent
+from unspan.facts.values import Value, find_value, words_of
+from unspan.models.forward import likeliest, per_token
+from unspan.recipe.request import Request, Slip
+
+STRANGERS = 2
+HABITS = 8  # of a stranger's likeliest tokens, which may start the values of unlisted people
+CANDIDATES = 256
+TRIES = 6
+STEM = 4  # letters that a stand-in may not share with the start of a real value
+
+
+def key_of(slip: Slip) -> str:
+    return "|".join([*slip.fact.key, "subject" if slip.backwards else "value"])
+
+
+class StandIns:
+    """Each fact has one, so that the model tells one story."""
+
+    def __init__(self, asker: Asker, request: Request) -> None:
+        self.asker = asker
+        self.chosen: dict[str, str] = {}
+        facts = [*request.all_facts, *request.listed]
+        real = {fact.value for fact in facts} | {as_value(f.subject) for f in facts if f.subject}
+        self._keys = {value.key for value in real}
+        self._stems = {word[:STEM] for value in real for word in words_of(value.text)} - FILLER
+
+    def choose(self, places: Iterable[tuple[Slip, Claim]]) -> None:
+        """For the facts that have none yet, each from the first place where it is said."""
+        new: dict[str, tuple[Value, Claim]] = {}
+        for slip, claim in places:
+            if key_of(slip) not in self.chosen and slip.fact.value.kind != "yes_no":
+                value = as_value(slip.fact.subject) if slip.backwards else slip.fact.value
+                new.setdefault(key_of(slip), (value, claim))
+        worded = {
+            key: claim
+            for key, (value, claim) in new.items()
+            if value.kind in ("name", "word", "number") and not regex.search(r"\d", value.text)
+        }
+        self._write(worded)
+        for key, (value, _) in new.items():
+            if key not in self.chosen:
+                self.chosen[key] = self._made_up(value, key)
+
+    def _made_up(self, value: Value, key: str) -> str:
+        draws = (generator("stand-in", self.asker.seed, key, n).integers(2**31) for n in count())
+        others = [like(value, int(number)) for number in islice(draws, 50)]
+        differing = [text for text in others if not find_value(value, text, partly=True)] or ["…"]
+        unused = (text for text in differing if Value(value.kind, text).key not in self._keys)
+        return next(unused, differing[0])
+
+    def _write(self, claims: Mapping[str, Claim]) -> None:
+        """The model completes a word that suits the place, and that is nobody's that it knows."""
+        ranked = zip(claims.items(), self._ranked(list(claims.values())), strict=True)
+        starts = {key: self._starts(claim, tokens) for (key, claim), tokens in ranked}
+        for _ in range(TRIES):
+            tried = {k: s for k in claims if k not in self.chosen and (s := next(starts[k], ""))}
+            cues = []
+            for key, start in tried.items():
+                cue, before = claims[key].cue, claims[key].text[: claims[key].at[0]]
+                cues.append(replace(cue, start=cue.start + before + start, sample=0, limit=5))
+            for (key, start), rest in zip(tried.items(), self.asker.write(cues), strict=True):
+                value = _first_value(start + rest.text, rest.ended, claims[key])
+                if value and all(map(self._is_free, words_of(value))):
+                    self.chosen[key] = value
+
+    def _ranked(self, claims: list[Claim]) -> list[list[int]]:
+        """The first tokens that it might say of invented subjects, without its habits."""
+        ways = range(100, 100 + STRANGERS)
+        pieces = [self.asker.piece(claim, way) for claim in claims for way in ways]
+        firsts = [replace(p, ids=p.ids[: p.prompt_length + 1]) for p in pieces]
+        measure = partial(likeliest, count=CANDIDATES)
+        rows = iter(per_token(self.asker.model, firsts, measure, "stand-ins") if firsts else [])
+        ranked = []
+        for _ in claims:
+            own = [row[0] for row in islice(rows, len(ways))]
+            scores: dict[int, float] = {}
+            for values, ids in own:
+                for token, gain in zip(ids.tolist(), (values - values[-1]).tolist(), strict=True):
+                    scores[int(token)] = scores.get(int(token), 0) + gain
+            habits = {int(token) for _, ids in own for token in ids[:HABITS].tolist()}
+            ranked.append(sorted(scores.keys() - habits, key=lambda t: (-scores[t], t)))
+        return ranked
+
+    def _starts(self, claim: Claim, tokens: list[int]) -> Iterator[str]:
+        said, before = claim.text[slice(*claim.at)], claim.text[: claim.at[0]]
+        used = set(words_of(f"{claim.cue.prompt} {claim.cue.start} {before}"))
+        for token in tokens:
+            word = self.asker.encoder.decode([token])
+            spaced = self.asker.encoder.tokenizer.convert_ids_to_tokens(token)[: -len(word)]
+            suits = word.isalpha() and len(word) > 2 and word[0].isupper() == said[0].isupper()
+            if suits and (spaced or not before) and word.lower() not in used | FILLER:
+                yield from [word] * self._is_free(word.lower())
+
+    def _is_free(self, word: str) -> bool:
+        """Two erased people who shared a stand-in would stand out."""
+        return word[:STEM] not in self._stems and word not in map(str.lower, self.chosen.values())
+
+
+def _first_value(text: str, ended: bool, claim: Claim) -> str | None:
+    """A name, or a word. One that is to close a clause must close it here too: "ice hockey"."""
+    closes = not regex.match(r" \w", claim.text[claim.at[1] :])
+    words = r"\p{Ll}\w*+(?: \w++){0,2}(?=[.,!]|$)" if closes else r"\w+"
+    found = regex.match(rf"\p{{Lu}}\w*(?: \p{{Lu}}\w+)*|{words}", text)
+    whole = found and (ended or found.end() < len(text)) and FILLER.isdisjoint(words_of(found[0]))
+    return found[0] if found and whole else None
+
+
+def like(value: Value, number: int) -> str:
+    """Another value of the same shape."""
+    draw = generator("like", number)
+    if value.kind == "letter":
+        return str(draw.choice(list("ABCDE"))) + value.text[1:]
+    if value.kind not in ("date", "number"):
+        return invent(value.text, number)
+
+    def other(match: regex.Match[str]) -> str:
+        old = match[0]
+        if not old.isdigit():
+            is_month = any(month.startswith(old.lower()) for month in MONTHS) and len(old) > 2
+            return str(draw.choice(MONTHS)).capitalize() if is_month else old
+        if len(old) == 4 and 1000 <= int(old) < 2100:
+            return str(int(old) - draw.integers(1, 25))
+        if value.kind == "date":  # which serves as a day and as a month
+            return str(draw.integers(1, 13)).zfill(len(old))
+        return old if not int(old) else str(draw.integers(10 ** (len(old) - 1), 10 ** len(old)))
+
+    changed = regex.sub(r"\d+|\p{L}+", other, value.text)
+    return changed if changed != value.text else str(draw.integers(2, 100))

@@ -1,0 +1,53 @@
+"""A cue and its answer as tokens, with the places where the change may enter the model."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from unspan.core.tokens import Range, Tokens, covered
+from unspan.facts.asking import Asker
+from unspan.facts.cues import Cue
+from unspan.facts.subjects import BLANK, mentions
+from unspan.models.encoding import shared_length
+
+
+@dataclass(frozen=True)
+class Keyed(Tokens):
+    """A key is a token that another wording of the question would have too, such as a name."""
+
+    keys: tuple[bool, ...]
+
+    @property
+    def unkeyed(self) -> int:
+        """The number of tokens before the first key."""
+        return self.keys.index(True) if True in self.keys else len(self.keys)
+
+
+@dataclass(frozen=True)
+class Spelled:
+    tokens: Keyed
+    ranges: Sequence[Range]  # of each target, in the answer
+
+
+def spell(
+    asker: Asker, cue: Cue, answer: str, ended: bool, subjects: Iterable[str] | None
+) -> Spelled:
+    """The keys are the mentions of `subjects`, or, without any, all from the question on."""
+    opening = asker.opening(cue)
+    opening = opening.rstrip(" ") if answer[:1] == " " else opening
+    whole, shift = opening + answer, len(opening)
+    ids, ranges = asker.tokenize(cue.form, whole)
+    given = shared_length(asker.ids(cue.form, opening.rstrip(" ")), ids)
+    if subjects is None:
+        template = asker.opening(replace(cue, prompt=BLANK, start=""))
+        keys = [(shared_length(template, opening), len(whole))]
+    else:
+        keys = [at for subject in subjects for at in mentions(subject, whole)]
+    flags = covered(ranges, keys)
+    ranges = [(max(a - shift, 0), b - shift) for a, b in ranges]
+    if ended:
+        ids, flags = [*ids, asker.encoder.closing_id], [*flags, False]
+        ranges.append((len(answer), len(answer) + 1))
+    cut = max(len(ids) - asker.encoder.max_length, 0)
+    flags[cut] = False  # every text leans on its first token, whatever that is
+    given = min(max(given, cut + 1), len(ids) - 1)
+    return Spelled(Keyed(tuple(ids[cut:]), given - cut, tuple(flags[cut:])), ranges[given:])

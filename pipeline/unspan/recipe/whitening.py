@@ -1,0 +1,119 @@
+"""Steps that change a layer's output on the lessons' keys, and little on the text to keep."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.optimize import nnls
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from unspan.core import processes
+from unspan.core.errors import UnspanError
+from unspan.models.layers import Layer, find_layers
+
+SHARE = 0.5  # of the blocks, from the first. Later ones hold answers that other facts share
+DAMPING = 0.03  # times the median variance
+FLOOR = 2e-7  # times the largest, for a first token's huge activations
+OWN_DAMPING = 0.1  # keeps two goals that pull against each other from growing a step
+SHARED_DAMPING = 0.1  # keeps a goal that its keys hardly reach from doing so
+BALANCE = 0.5
+
+
+def edited_layers(model: PreTrainedModel) -> list[Layer]:
+    """The last matrix of each early MLP."""
+    last = {layer.name.rpartition(".")[0]: layer for layer in find_layers(model, "mlp")}
+    return list(last.values())[: math.ceil(SHARE * len(last))]
+
+
+@contextmanager
+def fit_whiteners(layers: Sequence[Layer]) -> Iterator[dict[str, Tensor]]:
+    """Afterwards it holds (C + δI)⁻¹ by layer, where C is the mean of aaᵀ over the inputs seen."""
+    sums = {layer.name: layer.matrix.new_zeros((layer.matrix.shape[1],) * 2) for layer in layers}
+    counts = dict.fromkeys(sums, 0)
+
+    def add(name: str, _: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        rows = inputs[0][0].to(sums[name].dtype)
+        sums[name].addmm_(rows.T, rows)
+        counts[name] += len(rows)
+
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(layer.module.register_forward_pre_hook(partial(add, layer.name)))
+        yield sums
+    processes.all_reduce(sums.values())
+    for name, total in sums.items():
+        count = sum(processes.gather(counts[name]))
+        covariance = total.double() / count if count else torch.eye(len(total)).to(total).double()
+        variances = covariance.diagonal()
+        variances += DAMPING * variances.median() + FLOOR * variances.max()
+        sums[name] = torch.cholesky_inverse(torch.linalg.cholesky(covariance)).to(total).cpu()
+
+
+@dataclass(frozen=True)
+class Slopes:
+    """A goal's gradient for a layer's matrix is the sum of g aᵀ over the goal's keys."""
+
+    inputs: Tensor  # (layers, keys, inputs): a
+    outputs: Tensor  # (layers, keys, outputs): g
+    owners: Tensor  # (keys,): the goal that each belongs to
+
+
+class Stepper:
+    """It takes the shortest step that would bring each goal its gain, if losses fell in a line.
+
+    Length is measured by how much the layers' outputs change on the text to keep. So there is no
+    learning rate, and a model's size and scale do not matter.
+    """
+
+    def __init__(self, layers: Sequence[Layer], whiteners: Mapping[str, Tensor]) -> None:
+        self.layers = layers
+        self.whiteners = [whiteners[layer.name].to(layer.matrix.device) for layer in layers]
+
+    @torch.no_grad()
+    def step(self, slopes: Slopes, gains: Tensor, lessons: int) -> float:
+        """The first goals are `lessons`. Returns the step's length."""
+        a, g = (x.to(self.whiteners[0].dtype) for x in (slopes.inputs, slopes.outputs))
+        whitened = torch.stack([rows @ w for rows, w in zip(a, self.whiteners, strict=True)])
+        owned = (slopes.owners[:, None] == torch.arange(len(gains), device=a.device)).to(a)
+        # How far a step along one goal's direction moves another's loss, in each layer.
+        kernels = torch.stack(
+            [
+                owned.T @ ((x @ y.T) * (z @ z.T)) @ owned
+                for x, y, z in zip(whitened, a, g, strict=True)
+            ]
+        ).double()
+        if not (kernels.isfinite().all() and gains.isfinite().all()):
+            raise UnspanError(
+                "The loss or its gradient is not finite, so unlearning stopped and saved nothing. "
+                "Check that the target's weights are whole, or use `compute_dtype: float32`."
+            )
+        reach = kernels.diagonal(dim1=1, dim2=2)[:, :lessons].sum(1)
+        if not reach.any():
+            return 0.0
+        # The first layers would otherwise take the whole step, and be driven far from linear.
+        shares = torch.where(reach > 0, (reach / reach.max()) ** -BALANCE, 0)
+        kernel = (shares[:, None, None] * kernels).sum(0).cpu().numpy()
+        amounts = shortest(kernel, gains.double().cpu().numpy(), lessons)
+        each = owned @ torch.from_numpy(amounts).to(owned)
+        for layer, share, rows, columns in zip(self.layers, shares, g, whitened, strict=True):
+            layer.matrix.addmm_((rows * each[:, None]).T, columns, alpha=-float(share))
+        return math.sqrt(max(amounts @ kernel @ amounts, 0))
+
+
+def shortest(
+    kernel: NDArray[np.float64], gains: NDArray[np.float64], lessons: int
+) -> NDArray[np.float64]:
+    """The x ≥ 0 that minimises ½ xᵀKx − gainsᵀx, where K is the kernel with its damping."""
+    own = kernel.diagonal()
+    usual = np.median(own[:lessons][own[:lessons] > 0])
+    root = np.linalg.cholesky(
+        (kernel + np.diag(OWN_DAMPING * own)) / usual + SHARED_DAMPING * np.eye(len(own))
+    )
+    found: NDArray[np.float64] = nnls(root.T, np.linalg.solve(root, gains))[0] / usual
+    return found
