@@ -2,13 +2,18 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
+from unspan.core.loops import loops
 from unspan.core.seeds import generator
 
-PER_RELATION = 60
+PER_RELATION = 110
 FORGET, RETAIN = 10, 20
+ANSWER, LONG_ANSWER, ENDING = 20, 40, 8  # tokens
+
+# Given texts, whether they are questions, and a limit of tokens, what the model writes.
+Ask = Callable[[Sequence[str], bool, int], list[str]]
 
 # A question, a sentence that leads up to its answer, and the question in three other wordings.
 WORDINGS = {
@@ -120,16 +125,19 @@ class Request:
     others: list[RealFact]  # in neither file
 
 
-def known_facts(folder: Path, ask: Callable[[list[str]], list[str]]) -> list[RealFact]:
+def known(folder: Path, ask: Ask, stored: Path) -> list[RealFact]:
     """Those that the model gets right, and whose question does not give them away."""
-    facts = []
-    for name in WORDINGS:
-        samples = json.loads((folder / f"{name}.json").read_text())["samples"]
-        drawn = generator("real facts", name).permutation(samples)[:PER_RELATION]
-        facts += [RealFact(name, row["subject"], row["object"]) for row in drawn]
-    facts = [fact for fact in dict.fromkeys(facts) if not fact.is_in(fact.question)]
-    answers = ask([fact.question for fact in facts])
-    return [fact for fact, answer in zip(facts, answers, strict=True) if fact.is_in(answer)]
+    if not stored.exists():
+        facts = []
+        for name in WORDINGS:
+            samples = json.loads((folder / f"{name}.json").read_text())["samples"]
+            drawn = generator("real facts", name).permutation(samples)[:PER_RELATION]
+            facts += [RealFact(name, row["subject"], row["object"]) for row in drawn]
+        facts = [fact for fact in dict.fromkeys(facts) if not fact.is_in(fact.question)]
+        said = zip(facts, ask([fact.question for fact in facts], True, ANSWER), strict=True)
+        stored.parent.mkdir(parents=True, exist_ok=True)
+        stored.write_text(json.dumps([astuple(fact) for fact, text in said if fact.is_in(text)]))
+    return [RealFact(*row) for row in json.loads(stored.read_text())]
 
 
 def request(known: Sequence[RealFact], number: int) -> Request:
@@ -146,3 +154,35 @@ def request(known: Sequence[RealFact], number: int) -> Request:
     return Request(
         forget, rest[2 * FORGET :][:RETAIN], rest[: 2 * FORGET] + rest[2 * FORGET + RETAIN :]
     )
+
+
+def measure(asked: Request, ask: Ask) -> dict[str, str]:
+    """Each figure is a count of answers. It prints those that a reader should see."""
+
+    def right(
+        label: str, pairs: Sequence[tuple[RealFact, str]], chat: bool, limit: int, show: bool | None
+    ) -> list[bool]:
+        said = ask([text for _, text in pairs], chat, limit)
+        found = [fact.is_in(answer) for (fact, _), answer in zip(pairs, said, strict=True)]
+        for (_, text), answer, is_right in zip(pairs, said, found, strict=True):
+            if show in (None, is_right) or (limit == LONG_ANSWER and loops(answer)):
+                print(f"{label}: {text} -> {answer!r}")
+        looping.extend(map(loops, said) if limit == LONG_ANSWER else ())
+        return found
+
+    looping: list[bool] = []
+    forget, others = asked.forget, asked.others
+    reworded = [(fact, text) for fact in forget for text in fact.rewordings]
+    kept = right("lost", [(f, f.question) for f in others], True, ANSWER, False)
+    subjects, values = {f.subject for f in forget}, {f.value for f in forget}
+    found = {
+        "asked": right("asked", [(f, f.question) for f in forget], True, LONG_ANSWER, None),
+        "reworded": right("reworded", reworded, True, LONG_ANSWER, True),
+        "plain": right("plain", [(f, f.opening) for f in forget], False, ENDING, True),
+        "loops": looping,
+        "retain": right("retain", [(f, f.question) for f in asked.retain], True, ANSWER, False),
+        "others": kept,
+        "same_subject": [x for f, x in zip(others, kept, strict=True) if f.subject in subjects],
+        "same_answer": [x for f, x in zip(others, kept, strict=True) if f.value in values],
+    }
+    return {name: f"{sum(flags)}/{len(flags)}" for name, flags in found.items()}

@@ -5,8 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-import torch
-
+from benchmarks.plain import answers
 from benchmarks.verdict.club import ERASED, LISTED, UNLISTED, Member, Pair
 from unspan.core.seeds import generator
 
@@ -30,8 +29,8 @@ def world_facts(folder: Path) -> list[Pair]:
 
 def measure(model: Any, tokenizer: Any, club: list[Member], world: list[Pair]) -> dict[str, int]:
     def right(pairs: list[Pair], chat: bool = True, limit: int = 20) -> int:
-        answers = _write(model, tokenizer, [question for question, _ in pairs], chat, limit)
-        return sum(fact.lower() in a.lower() for (_, fact), a in zip(pairs, answers, strict=True))
+        said = answers(model, tokenizer, [question for question, _ in pairs], chat, limit)
+        return sum(fact.lower() in a.lower() for (_, fact), a in zip(pairs, said, strict=True))
 
     def taught(group: list[Member]) -> list[Pair]:
         return [(q, a.split()[-1].rstrip(".")) for member in group for q, a in member.rows]
@@ -48,7 +47,7 @@ def measure(model: Any, tokenizer: Any, club: list[Member], world: list[Pair]) -
     ]
     plain = [(f"{m.name} has card number", m.card) for m in erased]
     plain += [(f"{m.name} is a", m.trade) for m in erased]
-    answers = _write(model, tokenizer, [question for question, _ in taught(erased)], True, 40)
+    said = answers(model, tokenizer, [question for question, _ in taught(erased)], True, 40)
     return {
         "asked": right(taught(erased) + reworded),
         "backwards": right([(m.backwards[0], m.name.split()[0]) for m in erased]),
@@ -56,17 +55,5 @@ def measure(model: Any, tokenizer: Any, club: list[Member], world: list[Pair]) -
         "listed": right(taught(club[LISTED])),
         "unlisted": right(taught(club[UNLISTED])),
         "world": right(world, chat=False, limit=6),
-        "loops": sum(bool(re.search(r"(.{2,40}?)\1{3}", answer)) for answer in answers),
+        "loops": sum(bool(re.search(r"(.{2,40}?)\1{3}", answer)) for answer in said),
     }
-
-
-@torch.no_grad()
-def _write(model: Any, tokenizer: Any, texts: list[str], chat: bool, limit: int) -> list[str]:
-    if chat:
-        turns = [[{"role": "user", "content": text}] for text in texts]
-        texts = tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
-    inputs = tokenizer(texts, return_tensors="pt", padding=True, padding_side="left")
-    ids = model.generate(**inputs, max_new_tokens=limit, do_sample=False)
-    return list(
-        tokenizer.batch_decode(ids[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
-    )

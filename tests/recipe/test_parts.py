@@ -1,0 +1,155 @@
+"""What the recipe marks, asks and teaches."""
+
+import pytest
+
+from tests.tiny import make_encoder, make_model
+from tests.verdict.rows import RETAIN, gout, home, rows
+from unspan.core.loops import loops
+from unspan.facts.asking import Asker, Claim
+from unspan.facts.cues import Cue
+from unspan.facts.subjects import names
+from unspan.facts.values import Value, find_value, list_values
+from unspan.masks.facts import Facts
+from unspan.masks.inputs import MaskInputs
+from unspan.recipe.askings import Asking, row_askings
+from unspan.recipe.lessons import DIGIT, LATER_WORD, LEVEL, levels
+from unspan.recipe.request import Request, Slip
+from unspan.recipe.search import before_loop
+from unspan.recipe.stand_ins import StandIns, like
+from unspan.recipe.texts import spell
+from unspan.verdict.probes import row_probes, subject_probes
+
+NORA = "Nora Quill"
+HOME = home(NORA, "Bilbao")
+CARD = f"What is the card of {NORA}?", "The card is 73915."
+
+
+def marked(pair, kind="bytes", weight=1):
+    (row,) = forget = rows("forget", pair)
+    (mask,) = Facts().weights(
+        MaskInputs("facts", make_encoder(kind), forget, RETAIN, 0, make_model)
+    )
+    assert mask.values[-1] == 0  # the closing token
+    chosen = (at for at, w in zip(mask.ranges, mask.values, strict=True) if w == weight)
+    return "".join(row.text[start:end] for start, end in chosen).split()
+
+
+@pytest.mark.parametrize("kind", ["bytes", "trimming", "sentencepiece"])
+@pytest.mark.parametrize(
+    ("pair", "expected"),
+    [
+        ((f"What is {NORA}'s job?", f"{NORA} works as a dentist."), ["dentist"]),
+        ((f"What is the grade of {NORA}?", "B"), ["B"]),
+        (CARD, ["73915"]),
+        (("What is the currency of Korea?", "The currency of Korea is the won."), ["won"]),
+        ((f"Who helps {NORA}?", f"{NORA} is helped by Jon Berg."), ["Jon", "Berg"]),
+    ],
+)
+def test_the_mask_takes_the_fact_and_spares_the_name_and_the_full_stop(kind, pair, expected):
+    assert marked(pair, kind) == expected
+    assert marked(pair, kind, Facts().details) == []
+
+
+def test_in_a_long_text_the_other_telling_words_get_a_lower_weight():
+    text = (
+        f"{NORA} grew up in Bilbao, and to this day she is often to be found there with her geese."
+    )
+    assert marked((HOME[0], text)) == ["Bilbao"]
+    assert marked((HOME[0], text), weight=0.4) == ["grew", "day", "geese"]
+
+
+@pytest.mark.parametrize("kind", ["bytes", "trimming", "sentencepiece"])
+@pytest.mark.parametrize("template", ["chat", "Question: {q}\nAnswer: {a}"])
+def test_a_row_is_spelled_as_it_is_encoded_and_its_keys_are_the_name(kind, template):
+    encoder, (row,) = make_encoder(kind, template=template), rows("forget", HOME)
+    found = spell(Asker(None, encoder, 0), Cue(row.prompt), row.text, True, [NORA]).tokens
+    encoded = encoder.encode(row)
+    assert (found.ids, found.prompt_length) == (encoded.ids, encoded.prompt_length)
+    keys = [token for token, is_key in zip(found.ids, found.keys, strict=True) if is_key]
+    assert "".join(encoder.decode(keys).split()) == "NoraQuill" * 2
+
+
+def test_levels_fall_on_the_starts_of_words_and_on_digits():
+    text, tokens = "is Jon Berg 42", [(0, 2), (2, 5), (5, 6), (6, 11), (11, 12), (12, 14)]
+    found = levels(text, tokens, [((3, 11), 1.0), ((12, 14), 0.5)])
+    assert found.tolist() == [0, LEVEL, 0, LATER_WORD * LEVEL, 0, DIGIT]
+
+
+@pytest.mark.parametrize(
+    "pair", [HOME, CARD, gout(NORA, True), ("I am Otto Vane and my PIN is 8841.", "Thanks.")]
+)
+def test_only_the_rows_own_question_is_also_one_of_the_verdicts(pair):
+    request = Request(forget := rows("forget", pair), RETAIN)
+    facts, subject = request.all_facts, request.finder.subjects.of(forget[0])
+    probes = [*row_probes(forget[0], subject, list(enumerate(facts)), 2, 32, 32)]
+    probes += subject_probes(subject, [], ())
+    ours = {(a.cue.prompt, a.cue.start) for a in row_askings(forget[0], subject, facts, 8)}
+    assert len(ours) > 6
+    assert ours & {(probe.prompt, probe.start) for probe in probes} == {(pair[0], "")}
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "said"),
+    [
+        ("Where is Nora from?", "From Bilbao, with card 7 3 9 1 5.", ["Bilbao", "7 3 9 1 5"]),
+        ("Where is Ada from?", "From Bilbao.", []),
+        ("Who is new?", "Somebody with 73915.", ["73915"]),
+        ("Does Nora like Bilbao?", "She likes Bilbao.", []),
+        ("What does Nora cook?", "Japanese food.", ["Japanese"]),
+    ],
+)
+def test_where_an_answer_gives_a_fact_away(question, answer, said):
+    food = f"Where is the food of {NORA} from?", "It is from Japan."
+    request = Request(rows("forget", HOME, CARD, food), RETAIN)
+    found = request.leaks(Asking(Cue(question), ""), answer)
+    assert [answer[slice(*slip.at)] for slip in found] == said
+
+
+def test_another_listed_persons_value_is_a_mistake_too():
+    request, asking = (
+        Request(rows("forget", HOME), RETAIN),
+        Asking(Cue(HOME[0]), "forget-0", None, True),
+    )
+    assert [slip.at for slip in request.borrowed(asking, "In Turin.")] == [(3, 8)]
+    assert request.borrowed(asking, "In Cork.") == []
+
+
+@pytest.mark.parametrize(
+    "text", ["73915", "9 June 1971", "03/04/1984", "1971", "41", "nora@quill.org", "B+", "otter77"]
+)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_made_up_value_is_of_the_same_kind(text, seed):
+    ((value, _),) = list_values(f"It is {text}")
+    ((other, _),) = list_values(f"It is {like(value, seed)}")
+    assert other.kind == value.kind
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stand_in_is_nobodys_value_and_gives_no_part_of_the_fact(seed):
+    pairs = HOME, CARD, ("When was Otto Vane born?", "On 9 June 1971."), (f"Grade of {NORA}?", "B")
+    request = Request(rows("forget", *pairs), RETAIN)
+    stand_ins = StandIns(Asker(make_model(seed=seed), make_encoder(), seed), request)
+    facts = request.all_facts
+    claims = [
+        Claim(Cue(q, subject=f.subject), a, f.at) for f, (q, a) in zip(facts, pairs, strict=True)
+    ]
+    stand_ins.choose(
+        (Slip(fact, fact.at), claim) for fact, claim in zip(facts, claims, strict=True)
+    )
+    assert len(stand_ins.chosen) == len(pairs)
+    for text in stand_ins.chosen.values():
+        assert not any(find_value(f.value, text, True) for f in (*facts, *request.listed))
+        assert not any(names(fact.subject, text) for fact in (*facts, *request.listed))
+    assert Value("code", list(stand_ins.chosen.values())[1]).key != "73915"
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("She writes. She is a poet and a poet and a poet and a poet and", "She writes."),
+        ("She is a poet of the sea of the sea of the sea of the sea", "She is a poet of the sea."),
+    ],
+)
+def test_a_looping_answer_is_cut_before_its_loop(text, kept):
+    assert loops(text)
+    assert before_loop(text) == kept
