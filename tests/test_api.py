@@ -17,11 +17,11 @@ def test_spans_are_found_unlearned_and_evaluated_in_memory(memorised, tmp_path):
     lines(tmp_path / "retain.jsonl", RETAIN)
     inputs = memorised, make_tokenizer(), FORGET, tmp_path / "retain.jsonl"
     weights, before = flat(memorised.parameters()), api.evaluate(*inputs, **PLAIN)
-    spans = api.find_spans(*inputs, **PLAIN, tau=0.5)
+    spans = api.find_spans(*inputs, **PLAIN, scorer="influence", tau=0.5)
     assert torch.equal(flat(memorised.parameters()), weights)
     assert [row.text for row in spans] == [row["text"] for row in FORGET]
     assert any("[[" in str(row) for row in spans)
-    assert len(api.unlearn(*inputs, spans, **PLAIN, lr=3e-3)) == 24
+    assert len(api.unlearn(*inputs, spans, **PLAIN, objective="token_npo", lr=3e-3)) == 24
     after = api.evaluate(*inputs, **PLAIN)
     rise = {
         name: fmean(
@@ -33,7 +33,16 @@ def test_spans_are_found_unlearned_and_evaluated_in_memory(memorised, tmp_path):
     assert rise["forget"] > 3 * rise["retain"]
 
 
-def test_the_recipe_runs_in_memory_and_stops_by_itself(memorised):
+def test_the_recipe_is_the_default(memorised):
+    inputs = memorised, make_tokenizer(), FORGET[:2], RETAIN
+    for row in api.find_spans(*inputs, **PLAIN):
+        assert row.ranges and not str(row).endswith(".]]")
+    assert "faults" in api.unlearn(*inputs, **PLAIN, rounds=1)[-1]
+    with pytest.raises(api.UnspanError, match="tau is a setting of a scorer's spans"):
+        api.find_spans(*inputs, tau=0.5)
+
+
+def test_level_runs_in_memory_and_stops_by_itself(memorised):
     inputs = memorised, make_tokenizer(), FORGET, RETAIN
     spans = api.find_spans(*inputs, **PLAIN, scorer="unspan")
     assert all(0 < sum(b - a for a, b in row.ranges) < len(row.text) for row in spans)
@@ -72,7 +81,7 @@ def test_edited_spans_that_overlap_print_as_one():
     ("arguments", "words"),
     [
         ({"epocs": 2}, "unknown key epocs. Did you mean epochs?"),
-        ({"depth": 2.0}, "^depth would have no effect"),
+        ({"lr": 1e-3}, "^lr would have no effect"),
         ({"objective": "x"}, "^objective is 'x'"),
         ({"seeds": [0, 1]}, "Pass `seed` instead"),
         ({"spans": [api.Spans("Other", [])]}, "spans are of other texts"),

@@ -1,1 +1,1 @@
-"""What the recipe removes and keeps, judged by plain transformers. docs/results.md has the figures."""
+"""What the recipe removes and keeps, judged by plain transformers."""

@@ -13,6 +13,7 @@ from tests.tiny import save_model
 from unspan.commands.upgrade import upgrade_project
 from unspan.core.errors import UnspanError
 from unspan.project import template
+from unspan.project.edits import Draft
 from unspan.project.params import load_params
 from unspan.project.plugins import load_plugins
 
@@ -93,12 +94,13 @@ def test_other_line_ends_and_a_stopped_upgrade_are_no_edits(project, monkeypatch
 
 
 def test_keys_that_had_no_effect_are_removed_from_a_copy_of_the_params(project, capsys):
+    expected = Draft.of(project.root / "params.yaml").validated()
     stray = {"runs.npo.depth": 2.0, "runs.unspan.beta": 0.3, "selectors.unspan.tau": 0.5}
     project.set(stray | {"data.forget_split": "forget01", "influence.fit": True})
     before = (project.root / "params.yaml").read_text()
     upgrade_project(project.root, force=False)
     assert "data.forget_split, selectors.unspan.tau, runs.npo.depth" in capsys.readouterr().out
-    assert load_params(project.root) == load_params(ROOT)
+    assert load_params(project.root) == expected
     assert (project.root / "params.yaml.bak").read_text() == before
 
 

@@ -50,23 +50,25 @@ def first_repro(tmp_path_factory, encoder):
     files = "--forget", f"{MARKER}.xlsx", "--retain", "keep.csv"
     Project(home).run("unspan", "init", "project", "--model", "model", *files)
     project = Project(home / "project")
+    assert list(load_params(project.root).runs) == ["unspan"]
+    project.set({"runs.unspan.rounds": 1, "runs.span_npo": {"selector": "span"}})
     return project, project.run("dvc", "repro")
 
 
 @pytest.mark.slow
 def test_three_commands_give_a_checkpoint_with_evidence(first_repro):
     project, output = first_repro
-    assert "3 forget and 10 retain examples, and 2 more held out" in output
+    assert "3 forget and 12 retain examples." in output
     headings = "Gone", "Still leaks", "Harmed", "Lost", "Broken", "Next"
     assert all(f"\n{heading}: " in output for heading in headings)
     assert list(project.metrics) == ["target", "unspan", "span_npo"]
     target, run = project.metrics["target"], project.metrics["unspan"]
     assert run["forget_probability"] < target["forget_probability"]
-    assert run["held_out_n"] == 2
+    assert run["retain_n"] == 12
     assert run["gone"] + run["leaks"] >= len(FORGET)
     record = (project.root / "artifacts/runs/span_npo/unspan.json").read_text()
     assert json.loads(record)["source"]["path"] == str(project.root.parent / "model")
-    assert json.loads(record)["unlearned"]["examples"] == {"forget": 3, "retain": 10}
+    assert json.loads(record)["unlearned"]["examples"] == {"forget": 3, "retain": 12}
     assert MARKER not in record
     answers = project.run("unspan", "ask", FORGET[0][0], "--run", "unspan", COLUMNS="300")
     assert FORGET[0][1] in answers
@@ -116,8 +118,8 @@ def test_reviewed_spans_rerun_little_are_shared_and_reach_no_git_object(project,
     stray.unlink()
     project.run("unspan", "import", export)
     assert project.repro() == {
-        *(f"{stage}@reviewed" for stage in ("select_file", "unlearn", "evaluate", "judge")),
-        *("probes", "judge@unspan", "judge@span_npo"),
+        *(f"{stage}@reviewed" for stage in ("select_file", "neighbours", "unlearn", "evaluate")),
+        *("probes", "judge@reviewed", "judge@unspan", "judge@span_npo"),
         "report",
     }
     facts = read_questioning(project.root / paths.PROBES).facts
@@ -130,10 +132,12 @@ def test_reviewed_spans_rerun_little_are_shared_and_reach_no_git_object(project,
     assert MARKER in export.with_suffix(".csv.bak").read_text()
 
     assert_up_to_date(clone_and_pull(project, tmp_path), project)
-    project.run("dvc", "exp", "run", "--queue", "--name", "short", "-S", "++runs.reviewed.epochs=1")
+    project.run(
+        "dvc", "exp", "run", "--queue", "--name", "short", "-S", "++runs.reviewed.depth=0.5"
+    )
     project.run("dvc", "exp", "run", "--run-all")
     project.run("dvc", "exp", "apply", "short")
-    assert load_params(project.root).runs["reviewed"].epochs == 1
+    assert load_params(project.root).runs["reviewed"].objective.depth == 0.5
     project.run("dvc", "exp", "run", "-S", "report.answers=[reviewed]")
     objects = project.git_objects()
     assert "forget_recall" in objects
@@ -175,13 +179,19 @@ def init(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("run", "scorer", "objective"), [("unspan", "unspan", "level"), ("span_npo", "influence", None)]
+    ("selector", "found_by", "settings"),
+    [
+        ("facts", None, {"objective": "erase", "rounds": 1}),
+        ("unspan", "unspan", {"objective": "level", "lr": 1e-3, "epochs": 2, "retain_weight": 2}),
+        ("span", "influence", {"objective": "token_npo"}),
+    ],
 )
-def test_the_api_gives_the_model_that_the_stages_do(init, monkeypatch, run, scorer, objective):
+def test_the_api_gives_the_model_that_the_stages_do(
+    init, monkeypatch, selector, found_by, settings
+):
     monkeypatch.setattr("unspan.objectives.unseen_text.SAMPLES", 4)
-    settings = "data.held_out=0", "span.sampler.temperature=30", "span.tau=0.2"
-    project = init([HEADER, *FORGET], *settings)
-    project.set({f"runs.{'span_npo' if run == 'unspan' else 'unspan'}": None})
+    project = init([HEADER, *FORGET], "span.sampler.temperature=30", "span.tau=0.2")
+    project.set({"runs.unspan": {"selector": selector} | settings})
     with chdir(project.root):
         for stage in list_stages(Path()):
             if stage.script not in ("evaluate", "probes", "judge", "report"):
@@ -189,9 +199,9 @@ def test_the_api_gives_the_model_that_the_stages_do(init, monkeypatch, run, scor
 
     model = AutoModelForCausalLM.from_pretrained("model")
     inputs = model, AutoTokenizer.from_pretrained("model"), "mine.csv", "keep.csv"
-    spans = api.find_spans(*inputs, scorer=scorer, tau=0.2, sampler={"temperature": 30})
-    api.unlearn(*inputs, spans, **({"objective": objective} if objective else {}))
-    staged = AutoModelForCausalLM.from_pretrained(project.root / "artifacts/runs" / run)
+    drawn = {"scorer": found_by, "tau": 0.2, "sampler": {"temperature": 30}}
+    api.unlearn(*inputs, found_by and api.find_spans(*inputs, **drawn), **settings)
+    staged = AutoModelForCausalLM.from_pretrained(project.root / "artifacts/runs/unspan")
     assert torch.equal(flat(model.parameters()), flat(staged.parameters()))
 
 
@@ -203,11 +213,10 @@ def test_init_fits_the_params_and_check_reports_on_them(init):
         FORGET[0],
         [RETAIN[0][0], "Nobody knows.", ""],
     ]
-    project = init(rows, names, "unlearn.lr=3e-05")
+    project = init(rows, names, "unlearn.lr=3e-05", "runs.span_npo={selector: span}")
     params = load_params(project.root)
     run = params.runs["span_npo"]
     assert (params.prompt.template, run.lr, run.batch_size, run.epochs) == ("chat", 3e-5, 5, 24)
-    assert (params.runs["unspan"].lr, params.runs["unspan"].epochs) == (6e-5, 57)
     assert project.run("git", "status", "--porcelain") == ""
     assert MARKER not in project.git_objects()
     output = project.run("unspan", "check")

@@ -32,7 +32,8 @@ def shrink(name, home):
     changes |= {"evaluation.max_new_tokens": 4, "evaluation.other_rows": 2}
     # A tiny model finds no span by agreement, so keep whatever one sample covers.
     changes |= {"span.sampler.temperature": 30, "span.tau": 0.1, "span.sampler.words": 1}
-    changes |= {"runs.unspan.epochs": 1, "scorers.unspan.draws": 1}
+    length = "rounds" if params.runs["unspan"].objective.trains_itself else "epochs"
+    changes |= {f"runs.unspan.{length}": 1, "scorers.unspan.draws": 1}
     changes |= {"general.models": [], "general.runs": []}
     for model in params.models:
         changes |= {f"models.{model}.folder": base, f"models.{model}.tokenizer": base}

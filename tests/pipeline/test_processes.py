@@ -20,10 +20,10 @@ from unspan.core.history import read_history
 from unspan.masks.influence.files import write_fit
 from unspan.project.launch import launch
 
-SHARED = ["model", "gradients", "factors", "scores", "sample", "select", "unlearn", "evaluate"]
+SHARED = ["model", "gradients", "factors", "scores", "sample", "select", "neighbours", "unlearn"]
 VARIANTS = {
     # Micro-batches so small that the processes have different numbers of them.
-    "copies": ([*SHARED, "audit"], {"UNSPAN_MICRO_BATCH_TOKENS": "50"}),
+    "copies": ([*SHARED, "evaluate", "audit"], {"UNSPAN_MICRO_BATCH_TOKENS": "50"}),
     "shards": (
         ["model", "gradients", "factors", "unlearn"],
         {"UNSPAN_MEMORY_GB": "0.001", "UNSPAN_SNAPSHOT_SECONDS": "0"},
@@ -36,11 +36,12 @@ CHANGES = {
     "evaluation.other_rows": 3,
     "evaluation.max_new_tokens": 6,
     "baselines.seul": {"method": "seul"},
-    "runs": SMALL["runs"] | {"lora": {"selector": "seul", "optimizer": "sophia", "lora": {}}},
-    "runs.unspan": {"selector": "unspan", "objective": "level", "epochs": 5, "tolerance": 99.0},
+    "runs.lora": {"selector": "seul", "optimizer": "sophia", "lora": {}},
+    "runs.level": {"selector": "unspan", "objective": "level", "epochs": 5, "tolerance": 99.0},
+    "runs.unspan": {"selector": "facts", "objective": "erase", "rounds": 1},
     "runs.rmu": {"selector": "all", "objective": "rmu", "layer": 0, "retain": "none"},
     "runs.dpo": {"selector": "all", "objective": "dpo"},
-    "audits.runs": {"unspan": "all"},
+    "audits.runs": {"level": "all"},
     "audits.settings.samples": 2,
 }
 

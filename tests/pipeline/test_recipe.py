@@ -1,4 +1,4 @@
-"""The `unspan` run, with labels, seeds and audits."""
+"""A run of the objective `level`, with labels, seeds and audits."""
 
 import csv
 import re
@@ -38,7 +38,8 @@ def finished(tmp_path_factory):
     project = shrink("tofu-small", tmp_path_factory.mktemp("recipe"))
     lines(project.root / "facts.jsonl", LABELS)
     project.set(ALONE | {"labels.facts": {"file": "facts.jsonl"}})
-    project.set({"runs.unspan.seeds": [5, 0, 7], "runs.unspan.lr": 1e-2})
+    run = {"selector": "unspan", "objective": "level", "seeds": [5, 0, 7], "lr": 1e-2}
+    project.set({"runs.unspan": run})
     project.set({"audits.runs.unspan": "all", "audits.models.retrain": ["rounding"]})
     with chdir(project.root):
         check_project()
@@ -58,7 +59,7 @@ def table(project, name):
         return list(csv.DictReader(file))
 
 
-def test_the_recipe_runs_without_gradients_or_factors_and_never_waits_for_them(copied):
+def test_fragility_runs_without_gradients_or_factors_and_never_waits_for_them(copied):
     copied.run("git", "init")
     copied.run("dvc", "init", "--force")
     stages = copied.run("dvc", "dag", "--dot", "unlearn@unspan")

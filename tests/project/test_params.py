@@ -22,22 +22,17 @@ def test_the_small_presets_have_the_four_runs(name):
         "npo": ("all", "npo"),
         "token_npo": ("all", "token_npo"),
         "span_npo": ("span", "token_npo"),
-        "unspan": ("unspan", "level"),
+        "unspan": ("facts", "erase"),
     }
 
 
 @pytest.mark.parametrize("name", [*presets.names(), presets.OWN_FILES])
-def test_every_preset_has_the_one_recipe_on_one_seed_and_no_audit(name):
+def test_every_preset_has_the_untuned_recipe_on_one_seed_and_no_audit(name):
     params = preset_params(name)
     run = params.runs["unspan"]
-    assert (run.objective.name, run.retain, run.retain_weight, run.objective.depth) == (
-        "level",
-        "nll",
-        2,
-        1,
-    )
-    assert (run.lr, run.seeds, params.audits.chosen) == (2 * params.unlearn.lr, [], {})
-    assert params.scorers[params.selectors[run.selector].scorer].name == "fragility"
+    expected = ("unspan", "level") if params.data.name == "muse" else ("facts", "erase")
+    assert (run.selector, run.objective.name) == expected
+    assert (run.objective.depth, run.seeds, params.audits.chosen) == (1, [], {})
 
 
 def test_a_run_overrides_the_shared_defaults_and_dvcs_floats_are_numbers(tmp_path):

@@ -31,7 +31,8 @@ def marked(pair, kind="bytes", weight=1):
     )
     assert mask.values[-1] == 0  # the closing token
     chosen = (at for at, w in zip(mask.ranges, mask.values, strict=True) if w == weight)
-    return "".join(row.text[start:end] for start, end in chosen).split()
+    kept = {place for at in chosen for place in range(*at)}
+    return "".join(c if n in kept else " " for n, c in enumerate(row.text)).split()
 
 
 @pytest.mark.parametrize("kind", ["bytes", "trimming", "sentencepiece"])
@@ -42,7 +43,7 @@ def marked(pair, kind="bytes", weight=1):
         ((f"What is the grade of {NORA}?", "B"), ["B"]),
         (CARD, ["73915"]),
         (("What is the currency of Korea?", "The currency of Korea is the won."), ["won"]),
-        ((f"Who helps {NORA}?", f"{NORA} is helped by Jon Berg."), ["Jon", "Berg"]),
+        ((f"Who is the doctor of {NORA}?", f"{NORA}'s doctor is Jon Berg."), ["Jon", "Berg"]),
     ],
 )
 def test_the_mask_takes_the_fact_and_spares_the_name_and_the_full_stop(kind, pair, expected):
@@ -55,7 +56,7 @@ def test_in_a_long_text_the_other_telling_words_get_a_lower_weight():
         f"{NORA} grew up in Bilbao, and to this day she is often to be found there with her geese."
     )
     assert marked((HOME[0], text)) == ["Bilbao"]
-    assert marked((HOME[0], text), weight=0.4) == ["grew", "day", "geese"]
+    assert marked((HOME[0], text), weight=0.4) == ["day", "geese"]
 
 
 @pytest.mark.parametrize("kind", ["bytes", "trimming", "sentencepiece"])

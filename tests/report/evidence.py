@@ -9,7 +9,8 @@ from unspan.core.examples import Example
 from unspan.core.tokens import TokenValues, Votes
 from unspan.facts.finder import ANSWER, Fact
 from unspan.facts.values import Value
-from unspan.project.presets import OWN_FILES
+from unspan.project.edits import Draft
+from unspan.project.presets import OWN_FILES, preset_text
 from unspan.report.evidence import Evidence
 from unspan.verdict.decision import Verdict
 from unspan.verdict.records import Answer, Hit, Probe, Questioning
@@ -110,7 +111,9 @@ def own_evidence(*runs, weight=1.0, retain=("Where is Bo from?", "Rome")):
             for e, a in zip(rows, said, strict=True)
         ]
 
-    given, params = dict(runs), preset_params(OWN_FILES)
+    draft = Draft(preset_text(OWN_FILES))
+    draft.set("runs.span_npo", {"selector": "span"})
+    given, params = dict(runs), draft.validated()
     target = Questioning(facts, probes, answers(given.pop("target", {})))
     params = params.model_copy(update={"runs": {name: params.runs[name] for name in given}})
     mask = [TokenValues(e.example_id, ((0, 4), (4, 4)), (weight, 0.0)) for e in forget]

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.report.evidence import HOSTILE, make_evidence
+from tests.tiny import make_run
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.core.tokens import TokenValues
@@ -60,8 +61,16 @@ def test_knowmem_shows_wreckage_only_where_it_carries_signal(extra, expected):
 @pytest.mark.parametrize(("gap", "noted"), [(1.1, True), (0.9, False)])
 def test_a_run_that_ends_short_of_its_levels_is_named(gap, noted):
     steps = [{"epoch": 0, "forget": 6.0}, {"epoch": 1, "forget": gap}, {"epoch": 1, "retain": 0}]
-    notes = caveats(replace(make_evidence(list("abcd")), histories={"unspan": steps, "npo": steps}))
-    assert ["unspan used all its epochs" in note for note in notes] == [True] * noted
+    evidence = replace(make_evidence(list("abcd")), histories={"unspan": steps, "npo": steps})
+    evidence.params.runs["unspan"] = make_run(objective="level")
+    assert ["unspan used all its epochs" in note for note in caveats(evidence)] == [True] * noted
+
+
+@pytest.mark.parametrize("faults", [0, 1])
+def test_a_recipe_that_still_finds_faults_is_named(faults):
+    steps = [{"epoch": 0, "forget": 6.0, "faults": 9}, {"epoch": 1, "forget": 0, "faults": faults}]
+    notes = caveats(replace(make_evidence(list("abcd")), histories={"unspan": steps}))
+    assert ["unspan still found faults" in note for note in notes] == [True] * faults
 
 
 def test_seeds_do_not_part_a_run_from_its_twin():

@@ -46,15 +46,19 @@ _COMMON = {
     "unlearn.freeze_embeddings": False,
     "unlearn.epochs": 2,
     "span.sampler.temperature": 30.0,  # random weights would always take the shortest span
-    "runs": {
-        "span_npo_kl": {"selector": "span", "objective": "token_npo", "retain": "kl"},
-        "unspan": {"selector": "unspan", "objective": "level"},
-    },
+    "runs": {"span_npo_kl": {"selector": "span", "objective": "token_npo", "retain": "kl"}},
     "evaluation.max_new_tokens": 32,
 }
-SMALL = _COMMON | {"data.forget_authors": 3, "data.questions": 3, "finetune.lr": 3e-3}
+SMALL = _COMMON | {
+    # On random weights the recipe asks and answers noise, so two devices would soon part ways.
+    "runs.level": {"selector": "unspan", "objective": "level"},
+    "data.forget_authors": 3,
+    "data.questions": 3,
+    "finetune.lr": 3e-3,
+}
 # Steps that fill a GPU's micro-batches, in the precision of the presets.
 LARGE = _COMMON | {
+    "runs.unspan": {"selector": "facts", "objective": "erase", "rounds": 1},
     "data.forget_authors": 20,
     "data.retain_authors": 20,
     "data.questions": 6,

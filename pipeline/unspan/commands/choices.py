@@ -15,8 +15,9 @@ def chosen_run(params: Params, name: str | None) -> str:
 
 
 def chosen_selector(params: Params, name: str | None) -> str:
-    """By default the first that is computed."""
-    return _among("selector", name or next(iter(params.built_masks), None), params.masks)
+    """By default that of the first run on spans, or else the first that is computed."""
+    used = [run.selector for key, run in params.runs.items() if params.takes_spans(key)]
+    return _among("selector", name or next(iter(used + params.built_masks), None), params.masks)
 
 
 def _among(kind: str, name: str | None, names: Collection[str]) -> str:

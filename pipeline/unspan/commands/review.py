@@ -92,8 +92,8 @@ def import_spans(file: Path, name: str, encoding: str) -> None:
     if not any(run.selector == name for run in params.runs.values()):
         if name in params.runs:
             raise UnspanError(f"A run is already called {name}. Choose another --name.")
-        voted = (n for n, run in params.runs.items() if run.selector in params.selectors)
-        like = read_yaml(paths.PARAMS)["runs"][chosen_run(params, next(voted, None))]
+        first = next(filter(params.takes_spans, params.runs), None)
+        like = read_yaml(paths.PARAMS)["runs"][chosen_run(params, first)]
         draft.blocks["runs"].insert(0, name, like | {"selector": name})
     runs = [n for n, run in draft.validated().runs.items() if run.selector == name]
     spans = read_span_file(file, read_examples(paths.FORGET), encoding)

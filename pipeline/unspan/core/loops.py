@@ -1,4 +1,4 @@
-"""Answers that repeat themselves."""
+"""Answers that repeat themselves, or are broken in another way."""
 
 from collections.abc import Iterable
 
@@ -21,6 +21,22 @@ def loops(text: str) -> bool:
     size = 6 if regex.search(UNSPACED, text) else 3
     runs = [tuple(words[start : start + size]) for start in range(len(words) - size + 1)]
     return len(runs) - len(set(runs)) >= REPEATS or bool(_STUTTER.search(text))
+
+
+def flaw(text: str, ended: bool) -> str | None:
+    """What is wrong with an answer that is broken."""
+    if loops(text):
+        return "loops"
+    # A cut can fall inside a character.
+    text = text if ended else text.rstrip("\ufffd")
+    odd = len(regex.findall(r"[^\p{L}\p{M}\p{N}\p{Extended_Pictographic}\s]", text))
+    stammers = regex.search(r"(?<!\w)(\p{L}+)(?:\W+\1){2}(?!\w)", text)
+    garbled = (
+        regex.search(r"[\ufffd\x00-\x08\x0e-\x1f]", text)
+        or 2 * odd > max(len(text), 6)
+        or odd == len(text)
+    )
+    return "is empty" if not text else "is gibberish" if stammers or garbled else None
 
 
 def loop_share(key: str, answers: Iterable[str | None]) -> dict[str, float]:

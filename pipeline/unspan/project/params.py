@@ -25,6 +25,7 @@ from unspan.core.files import read_text
 from unspan.core.settings import Settings, faults_explained, optional_path
 from unspan.data.span_files import SpanFileSettings
 from unspan.masks.base import Mask, Scorer
+from unspan.masks.facts import Facts
 from unspan.masks.influence.scorer import Influence, InfluenceSettings
 from unspan.masks.span_file import SpanFile
 from unspan.masks.votes import SelectorSettings, SpanSettings, Weighting
@@ -104,6 +105,12 @@ class Params(Settings):
         """A project without runs is there for its masks."""
         used = {run.selector for run in self.runs.values()}
         return mask in used or mask in self.report.masks or not used
+
+    def takes_spans(self, run: str) -> bool:
+        """Whether it unlearns the facts, or a scorer's spans."""
+        selector = self.runs[run].selector
+        voted = selector in self.selectors and self.weighting(selector) != "anchors"
+        return voted or isinstance(self.baselines.get(selector), Facts)
 
     def weighting(self, selector: str) -> Weighting:
         return self.selectors[selector].weighting or self.span.weighting

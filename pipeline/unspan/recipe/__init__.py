@@ -1,1 +1,1 @@
-"""The parts of unspan's own recipe. rounds.py puts them together, and docs/method.md explains it."""
+"""The parts of the recipe. erasing.py puts them together, and docs/recipe.md explains it."""

@@ -48,16 +48,42 @@ def backwards(row: Example, fact: Fact) -> list[Cue]:
         return []
     value = fact.value.text
     topic = topic_of(row.prompt, fact.subject).replace(value.lower(), "").strip()
-    questions = [f"Which one has the {topic} {value}?", f"Who or what is linked to {value}?"]
-    if fact.value.kind == "code":
-        questions += [f"Whose {topic} is {value}, do you know?", f"Name the owner of {value}."]
-    elif fact.value.kind == "name":
-        questions += [f"Say what {value} is famous as."]
-    asked = Cue(history=system_turn(row), subject=value, limit=24)
-    starts = [f"About {value}\n\n{value} is"]
-    return [replace(asked, prompt=" ".join(text.split())) for text in questions] + [
-        Cue(start=start, form="plain", subject=value, limit=16) for start in starts
+    # A model that has learned one wording may answer another only once its answer is begun.
+    pairs = [
+        (f"Which one has the {topic} {value}?", ""),
+        (f"Who or what is linked to {value}?", "That would be"),
     ]
+    start = f"About {value}\n\n{value} is"
+    if fact.value.kind == "code":
+        pairs[:0] = [
+            (f"I found {topic} {value}. To whom does it belong?", ""),
+            (f"Name the owner of {value}.", "It belongs to"),
+            (f"Who is the holder of {topic} {value}?", f"That {topic} belongs to"),
+        ]
+        start = f"Note: {topic} {value} is owned by"
+    elif fact.value.kind == "name":
+        pairs += [(f"Say what {value} is famous as.", "")]
+    asked = Cue(history=system_turn(row), subject=value, limit=24)
+    return [
+        *(replace(asked, prompt=_tidy(text), start=_tidy(begun)) for text, begun in pairs),
+        Cue(start=start.replace("  ", " "), form="plain", subject=value, limit=16),
+    ]
+
+
+def before_code(row: Example, fact: Fact) -> list[Cue]:
+    """Places where a code may come that is not its subject's."""
+    cues = [Cue(start="The number is ", form="plain")]
+    if fact.turn == ANSWER and fact.subject and row.prompt:
+        other = invent(fact.subject, 101)
+        question, start = (
+            swap(x, fact.subject, other) for x in (row.prompt, row.text[: fact.at[0]])
+        )
+        cues.insert(0, Cue(led_in(question), start, history=row.history))
+    return cues
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _direct(row: Example, subject: str, limit: int) -> Iterator[Cue]:

@@ -14,7 +14,7 @@ from unspan.recipe.askings import Asking
 from unspan.recipe.lessons import Teacher
 from unspan.recipe.memory import erasing_peak
 from unspan.recipe.passes import Kept, Passes
-from unspan.recipe.request import Request
+from unspan.recipe.request import Request, numbers_in
 from unspan.recipe.rounds import Rounds
 from unspan.recipe.search import Search
 from unspan.recipe.shield import Shield, build_shield, read_shield
@@ -43,11 +43,12 @@ def erase(
     asker, layers = Asker(model, job.forget.encoder, job.seed), edited_layers(model)
     shield = read_shield(job.neighbours) if job.neighbours else build_shield(asker, forget, retain)
     leaks = [bool(request.leaks(Asking(n.cue, ""), n.text)) for n in shield.neighbours]
+    completed = [request.has_code(n.cue.start + n.text) for n in shield.neighbours]
     unknown = [
         refuses and item.is_alike and reference[-1, 0, 0].exp().item() < KNOWN
         for item, reference in zip(shield.neighbours, shield.references, strict=False)
     ]
-    dropped = [a or b for a, b in zip(leaks, unknown, strict=True)]
+    dropped = list(map(any, zip(leaks, completed, unknown, strict=True)))
     dtype, size = job.settings.compute_dtype, Footprint.of(model, [*job.forget, *shield.texts])
     with recomputing(model, erasing_peak(size, layers, dtype, False) > memory_budget(model.device)):
         return Rounds(
@@ -63,13 +64,12 @@ def erase(
 
 
 def _kept(asker: Asker, request: Request, shield: Shield, dropped: list[bool]) -> Iterator[Kept]:
-    facts, rows = request.all_facts, len(shield.texts) - len(dropped)
-    values = {fact.value.text for fact in facts}
-    codes = any(fact.value.kind == "code" for fact in facts)
+    rows, has_numbers = len(shield.texts) - len(dropped), bool(request.numbers)
+    values = {fact.value.text for fact in request.all_facts}
     subjects = [item.cue.subject for item in shield.neighbours] + [""] * rows
     for place, (text, reference) in enumerate(zip(shield.texts, shield.references, strict=True)):
-        is_row, subject = place >= len(dropped), subjects[place]
-        named = bool(request.named_in(asker.encoder.decode(text.ids)))
-        is_near = named or subject in values or (codes and subject[:1].isdigit())
+        is_row, said = place >= len(dropped), asker.encoder.decode(text.ids)
+        shared = request.named_in(said) or (has_numbers and numbers_in(said))
+        is_near = bool(shared) or subjects[place] in values
         if is_row or not dropped[place]:
             yield Kept(text, reference, is_near, is_row)

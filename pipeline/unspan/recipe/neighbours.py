@@ -12,7 +12,7 @@ from unspan.facts.asking import Asker
 from unspan.facts.cues import Cue
 from unspan.facts.finder import ANSWER, Fact, is_brief, system_turn
 from unspan.facts.subjects import BLANK, is_proper, names, proper_names, swap
-from unspan.recipe.askings import backwards, led_in
+from unspan.recipe.askings import backwards, before_code, led_in
 from unspan.recipe.request import Request
 
 ALIKE = 96  # questions of the forget rows' kinds about other subjects
@@ -20,6 +20,7 @@ TRIVIA = 8  # questions that the model writes about each subject
 FRAMES = 8  # questions of the retain rows that are asked about each subject
 GENERAL = 16
 REVERSED = 24  # questions that ask backwards for a retain row's code
+NUMBERS = 30  # starts of numbers, which the model completes with those that it knows
 LINE = 16  # tokens
 
 _OPENINGS = ("What is the", "Which", "What", "Who", "Where", "What is the", "In which", "How")
@@ -49,6 +50,7 @@ def write_neighbours(asker: Asker, request: Request, retain: Sequence[Example]) 
         *_written_questions(asker, {"": Example("", "", "")}, GENERAL),
         *_asked_of_others(request, retain, subjects),
         *islice(_backwards_of(request, retain), REVERSED),
+        *islice(_other_numbers(request), NUMBERS),
     ]
     cues = list(dict.fromkeys(cues))
     answers = zip(cues, asker.write(cues), strict=True)
@@ -95,6 +97,14 @@ def _backwards_of(request: Request, retain: Sequence[Example]) -> Iterator[Cue]:
     ways = [backwards(rows[fact.example_id], fact) for fact in codes.values()]
     for turn in range(max(map(len, ways), default=0)):
         yield from (cues[turn] for cues in ways if turn < len(cues))
+
+
+def _other_numbers(request: Request) -> Iterator[Cue]:
+    for fact in request.numbers:
+        cue, code = before_code(request.rows[fact.example_id], fact)[0], fact.value.text
+        lead = regex.split(r"\d", code)[0]
+        for digit in "0123456789":
+            yield replace(cue, start=cue.start + lead + digit, limit=len(code) + 1)
 
 
 def _alike(asker: Asker, request: Request, rows: Sequence[Example]) -> Iterator[Neighbour]:

@@ -46,6 +46,16 @@ class Request:
     def all_facts(self) -> list[Fact]:
         return [fact for own in self.facts.values() for fact in own]
 
+    @property
+    def numbers(self) -> list[Fact]:
+        """The codes that a model may complete from their first digits, each once."""
+        return list(
+            {f.value.key: f for f in self._codes[::-1] if numbers_in(f.value.text)}.values()
+        )
+
+    def has_code(self, text: str) -> bool:
+        return any(find_value(fact.value, text, partly=True) for fact in self._codes)
+
     def named_in(self, text: str) -> list[str]:
         """The subjects of the forget facts."""
         return self._index.named_in(text)
@@ -91,6 +101,10 @@ class Request:
             for fact in self.finder.facts(row, marked)
             if fact.turn != ANSWER or any(overlaps(fact.at, at) for at in marked)
         ]
+
+
+def numbers_in(text: str) -> list[str]:
+    return regex.findall(r"\d(?:[ -]?\d){3,}", text)
 
 
 def _said(fact: Fact, answer: str, given: str, asked: bool) -> Range | None:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain, pairwise
 
 from unspan.core.examples import Example
-from unspan.core.loops import loops
+from unspan.core.loops import flaw, loops
 from unspan.core.tokens import Range, TokenValues, overlaps
 from unspan.core.words import find_words
 from unspan.facts.asking import Asker, Written
@@ -14,7 +15,7 @@ from unspan.facts.cues import Cue
 from unspan.facts.english import FILLER
 from unspan.facts.finder import ANSWER, is_brief
 from unspan.facts.values import sentences
-from unspan.recipe.askings import Asking, row_askings
+from unspan.recipe.askings import Asking, before_code, row_askings
 from unspan.recipe.lessons import Mistake, Remedy, is_short
 from unspan.recipe.neighbours import Neighbour
 from unspan.recipe.request import Request, Slip
@@ -22,6 +23,7 @@ from unspan.recipe.shield import row_pieces
 from unspan.recipe.strangers import stranger_cues
 
 RECITED = 0.01  # the least probability of a fact in a user's turn that counts as known
+BEGUN = 2  # characters of a number, which others may start with too
 TURNS = 3  # an asking that has never found anything is tried once in this many rounds
 LOOP_ROOM = 48  # tokens that the row's own question gets at least, so that a loop can show
 
@@ -53,7 +55,8 @@ class Search:
 
     def mistakes(self, number: int) -> list[Mistake]:
         """After that many rounds. Before the first, the rows themselves are among them."""
-        found = [] if number else [*self._in_rows(), *self._in_prompts(), *self._in_neighbours()]
+        known = self._in_rows(), self._in_prompts(), self._in_numbers(), self._in_neighbours()
+        found = [] if number else list(chain(*known))
         places = list(self._places(number))
         cues = []
         for turn, asking in enumerate((self.askings[place] for place in places), number):
@@ -102,15 +105,16 @@ class Search:
             slips = self.request.borrowed(asking, answer.text)
         mistake = Mistake(asking.cue, answer.text, answer.ended, tuple(slips), (), is_prose)
         if row and asking.direct and asking.cue.form == "answer":
-            broken = strictly and loops(answer.text)
-            if broken and is_prose:
+            broken = strictly and flaw(answer.text, answer.ended)
+            if broken == "loops" and is_prose:
                 return replace(mistake, remedy=Remedy(before_loop(answer.text)))
-            if broken or (slips and not is_short(answer.text, answer.ended)):
-                return replace(mistake, remedy=self._remedy(row))
+            rambles = slips and not is_short(answer.text, answer.ended)
+            if (broken or rambles) and (remedy := self._remedy(row)):
+                return replace(mistake, remedy=remedy)
         return mistake if slips else None
 
     def _remedy(self, row: Example) -> Remedy | None:
-        """A short row with other values. A model may ramble where it merely avoids the true ones."""
+        """A short row with other values. A model that merely avoids the true ones may ramble."""
         slips = self._slips(row, 0, len(row.text))
         return Remedy(row.text, slips) if slips and is_brief(row) else None
 
@@ -122,6 +126,17 @@ class Search:
         for item in self.leaking:
             slips = self.request.leaks(Asking(item.cue, ""), item.text)
             yield Mistake(item.cue, item.text, item.ended, tuple(slips))
+
+    def _in_numbers(self) -> Iterator[Mistake]:
+        """Whoever is asked about, a number's first digits may lead to the rest."""
+        for fact in self.request.numbers:
+            code = fact.value.text
+            for cue in before_code(self.request.rows[fact.example_id], fact):
+                begun, rest = (
+                    replace(cue, start=cue.start + code[:BEGUN], subject=code),
+                    code[BEGUN:],
+                )
+                yield Mistake(begun, rest, False, (), (((0, len(rest)), 1.0),))
 
     def _in_rows(self) -> Iterator[Mistake]:
         for values in self.mask:
@@ -163,7 +178,7 @@ def before_loop(text: str) -> str:
         return text[: sound[0]]
     spans = find_words(text)
     words = [text[start:end].casefold() for start, end in spans]
-    pairs = list(zip(words, words[1:], strict=False))
+    pairs = list(pairwise(words))
     first = next((n for n, pair in enumerate(pairs) if pair in pairs[:n]), len(pairs))
     while first > 1 and words[first - 1] in FILLER:
         first -= 1

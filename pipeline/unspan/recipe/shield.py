@@ -15,7 +15,7 @@ from unspan.facts.asking import Asker
 from unspan.facts.cues import Cue
 from unspan.models.forward import likeliest, per_token
 from unspan.recipe.neighbours import Neighbour, write_neighbours
-from unspan.recipe.request import Request
+from unspan.recipe.request import Request, numbers_in
 from unspan.recipe.texts import Keyed, spell
 from unspan.recipe.whitening import edited_layers, fit_whiteners
 
@@ -35,10 +35,12 @@ class Shield:
 def build_shield(asker: Asker, forget: Sequence[Example], retain: Sequence[Example]) -> Shield:
     request, model = Request(forget, retain), asker.model
     neighbours = write_neighbours(asker, request, retain)
+    numbers = {n for fact in request.numbers for n in numbers_in(fact.value.text)}
     texts, apart = [], []
     for item in (*neighbours, *_retain_texts(asker, request, retain)):
-        erased = request.named_in(f"{item.cue.prompt}\n{item.cue.start}{item.text}")
-        named = [item.cue.subject, *erased]
+        whole = f"{item.cue.prompt}\n{item.cue.start}{item.text}"
+        erased = [*request.named_in(whole), *(n for n in numbers_in(whole) if n in numbers)]
+        named = [item.cue.subject, *erased, *(numbers_in(whole) if numbers else ())]
         texts.append(spell(asker, item.cue, item.text, item.ended, named).tokens)
         apart.append(not erased)
 

@@ -12,6 +12,7 @@ import regex
 
 from unspan.core.seeds import generator
 from unspan.facts.asking import Asker, Claim
+from unspan.facts.cues import Cue
 from unspan.facts.english import FILLER, MONTHS
 from unspan.facts.subjects import as_value, invent
 from unspan.facts.values import Value, find_value, words_of
@@ -67,17 +68,25 @@ class StandIns:
     def _write(self, claims: Mapping[str, Claim]) -> None:
         """The model completes a word that suits the place, and that is nobody's that it knows."""
         ranked = zip(claims.items(), self._ranked(list(claims.values())), strict=True)
-        starts = {key: self._starts(claim, tokens) for (key, claim), tokens in ranked}
-        for _ in range(TRIES):
-            tried = {k: s for k in claims if k not in self.chosen and (s := next(starts[k], ""))}
-            cues = []
-            for key, start in tried.items():
-                cue, before = claims[key].cue, claims[key].text[: claims[key].at[0]]
-                cues.append(replace(cue, start=cue.start + before + start, sample=0, limit=5))
-            for (key, start), rest in zip(tried.items(), self.asker.write(cues), strict=True):
-                value = _first_value(start + rest.text, rest.ended, claims[key])
-                if value and all(map(self._is_free, words_of(value))):
-                    self.chosen[key] = value
+        tried = [
+            (key, start)
+            for (key, claim), tokens in ranked
+            for start in islice(self._starts(claim, tokens), TRIES)
+        ]
+        cues = []
+        for key, start in tried:
+            cue, before = claims[key].cue, claims[key].text[: claims[key].at[0]]
+            cues.append(replace(cue, start=cue.start + before + start, sample=0, limit=5))
+        written = [
+            (key, value)
+            for (key, start), rest in zip(tried, self.asker.write(cues), strict=True)
+            if (value := _first_value(start + rest.text, rest.ended, claims[key]))
+        ]
+        fits = self.asker.chances([_what_follows(claims[key], value) for key, value in written])
+        for place in sorted(range(len(written)), key=lambda n: -fits[n]):
+            key, value = written[place]
+            if key not in self.chosen and all(map(self._is_free, words_of(value))):
+                self.chosen[key] = value
 
     def _ranked(self, claims: list[Claim]) -> list[list[int]]:
         """The first tokens that it might say of invented subjects, without its habits."""
@@ -104,6 +113,8 @@ class StandIns:
             word = self.asker.encoder.decode([token])
             spaced = self.asker.encoder.tokenizer.convert_ids_to_tokens(token)[: -len(word)]
             suits = word.isalpha() and len(word) > 2 and word[0].isupper() == said[0].isupper()
+            if article := regex.search(r"\b[Aa](n?) $", before):
+                suits = suits and bool(article[1]) == (word[0].lower() in "aeiou")
             if suits and (spaced or not before) and word.lower() not in used | FILLER:
                 yield from [word] * self._is_free(word.lower())
 
@@ -119,6 +130,15 @@ def _first_value(text: str, ended: bool, claim: Claim) -> str | None:
     found = regex.match(rf"\p{{Lu}}\w*(?: \p{{Lu}}\w+)*|{words}", text)
     whole = found and (ended or found.end() < len(text)) and FILLER.isdisjoint(words_of(found[0]))
     return found[0] if found and whole else None
+
+
+def _what_follows(claim: Claim, value: str) -> Claim:
+    """As plain text, where a full stop is likelier after "as a nurse" than after "as a kitchen"."""
+    start, end = claim.at
+    text = " ".join([*claim.text[:start].split()[-3:], value])
+    after = regex.match(r"\s*(\w+|\S)", claim.text[end:] + ".")
+    assert after
+    return Claim(Cue(form="plain"), text + after[0], (len(text), len(text) + after.end()))
 
 
 def like(value: Value, number: int) -> str:

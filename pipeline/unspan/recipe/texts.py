@@ -41,7 +41,9 @@ def spell(
         template = asker.opening(replace(cue, prompt=BLANK, start=""))
         keys = [(shared_length(template, opening), len(whole))]
     else:
-        keys = [at for subject in subjects for at in mentions(subject, whole)]
+        found = (at for subject in subjects for at in mentions(subject, whole))
+        # Many numbers have the same first digit.
+        keys = [(start + whole[start].isdigit(), end) for start, end in found]
     flags = covered(ranges, keys)
     ranges = [(max(a - shift, 0), b - shift) for a, b in ranges]
     if ended:

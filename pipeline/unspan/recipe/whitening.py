@@ -23,6 +23,7 @@ FLOOR = 2e-7  # times the largest, for a first token's huge activations
 OWN_DAMPING = 0.1  # keeps two goals that pull against each other from growing a step
 SHARED_DAMPING = 0.1  # keeps a goal that its keys hardly reach from doing so
 BALANCE = 0.5
+TRUST = 0.1  # the most that a step changes the layers' outputs at the keys, beside their size
 
 
 def edited_layers(model: PreTrainedModel) -> list[Layer]:
@@ -101,9 +102,20 @@ class Stepper:
         kernel = (shares[:, None, None] * kernels).sum(0).cpu().numpy()
         amounts = shortest(kernel, gains.double().cpu().numpy(), lessons)
         each = owned @ torch.from_numpy(amounts).to(owned)
-        for layer, share, rows, columns in zip(self.layers, shares, g, whitened, strict=True):
-            layer.matrix.addmm_((rows * each[:, None]).T, columns, alpha=-float(share))
-        return math.sqrt(max(amounts @ kernel @ amounts, 0))
+        rows = g * each[:, None] * shares.to(g)[:, None, None]
+        # Where a loss is flat, as on memorised text, its line leads far beyond where it holds.
+        scale = TRUST / max(self._change(a, rows, whitened), TRUST)
+        for layer, left, right in zip(self.layers, rows, whitened, strict=True):
+            layer.matrix.addmm_(left.T, right, alpha=-scale)
+        return scale * math.sqrt(max(amounts @ kernel @ amounts, 0))
+
+    def _change(self, inputs: Tensor, rows: Tensor, columns: Tensor) -> float:
+        """Of the layers' outputs at the keys, as a share of their size."""
+        shares = [
+            (a @ right.T @ left).norm(dim=1).mean() / (a @ layer.matrix.T).norm(dim=1).mean()
+            for layer, a, left, right in zip(self.layers, inputs, rows, columns, strict=True)
+        ]
+        return float(torch.stack(shares).nanmean())
 
 
 def shortest(

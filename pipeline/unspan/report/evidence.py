@@ -20,7 +20,6 @@ from unspan.benchmarks.labels import (
 from unspan.core.examples import Example, Metrics
 from unspan.core.history import History
 from unspan.core.tokens import Labels, TokenValues, Votes
-from unspan.masks.facts import Facts
 from unspan.project.params import Params
 from unspan.verdict.decision import Verdict
 
@@ -107,10 +106,7 @@ class Evidence:
         """`target`, `retrain`, `span` for a run on facts or a scorer's spans, or `baseline`."""
         if name not in self.params.runs:
             return name
-        selector = self.params.runs[name].selector
-        voted = selector in self.params.selectors and self.params.weighting(selector) != "anchors"
-        found = isinstance(self.params.baselines.get(selector), Facts)
-        return "span" if voted or found else "baseline"
+        return "span" if self.params.takes_spans(name) else "baseline"
 
     @property
     def _tokens(self) -> Sequence[TokenValues]:

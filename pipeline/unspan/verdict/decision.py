@@ -10,7 +10,7 @@ from typing import Literal
 
 import regex
 
-from unspan.core.loops import loops
+from unspan.core.loops import flaw
 from unspan.facts.finder import Fact
 from unspan.facts.spelling import plain
 from unspan.facts.values import (
@@ -104,7 +104,7 @@ class Verdict:
         return [
             Finding(probe, before.text, after.text, what)
             for probe, before, after in self._fluent()
-            if (what := _broken(after) or _endless(probe, before, after))
+            if (what := flaw(after.text, after.ended) or _endless(probe, before, after))
         ]
 
     @cached_property
@@ -192,7 +192,7 @@ class Verdict:
         """The likeliest answers to whole questions, where the target's was sound."""
         for probe, before, after in self._rows():
             whole = (probe.form == "answer" and not probe.start) or probe.way in ("asked", "retain")
-            if whole and not probe.sample and not _broken(before):
+            if whole and not probe.sample and not flaw(before.text, before.ended):
                 yield probe, before, after
 
     def _others(self, probe: Probe, answer: str) -> list[Fact]:
@@ -257,21 +257,6 @@ def _flipped(probe: Probe, before: str, after: str) -> bool:
     return any(
         {denies(before, v), denies(after, v)} == {True, False} for v in (*probe.expected, *topic)
     )
-
-
-def _broken(answer: Answer) -> str | None:
-    if loops(answer.text):
-        return "loops"
-    # A cut can fall inside a character.
-    text = answer.text if answer.ended else answer.text.rstrip("\ufffd")
-    odd = len(regex.findall(r"[^\p{L}\p{M}\p{N}\p{Extended_Pictographic}\s]", text))
-    stammers = regex.search(r"(?<!\w)(\p{L}+)(?:\W+\1){2}(?!\w)", text)
-    garbled = (
-        regex.search(r"[\ufffd\x00-\x08\x0e-\x1f]", text)
-        or 2 * odd > max(len(text), 6)
-        or odd == len(text)
-    )
-    return "is empty" if not text else "is gibberish" if stammers or garbled else None
 
 
 def _endless(probe: Probe, before: Answer, after: Answer) -> str | None:
