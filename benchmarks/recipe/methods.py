@@ -14,7 +14,7 @@ METHODS = ("erase", "level", "npo", "none")
 
 
 def _everywhere(*arguments: Any) -> texts.Spelled:
-    return texts.spell(arguments[0], arguments[1], arguments[2], arguments[3], None)
+    return texts.spell(*arguments[:4], None)
 
 
 def _rows_alone(search: Search, number: int) -> list[Any]:

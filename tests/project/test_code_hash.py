@@ -139,7 +139,7 @@ def reruns(original, tmp_path):
             "1",
             {"unlearn@token_npo", "unlearn@span_npo", *PLUGGED},
         ),
-        ("masks/fragility.py", "NEIGHBOUR = 0.4", "NEIGHBOUR = 0.5", ()),
+        ("masks/facts.py", "self.details * y", "y", {"select@facts"}),
         ("masks/votes.py", "s >= tau", "s > tau", {"vote@span"}),
         ("masks/influence/ekfac.py", "BAND = 256", "BAND = 128", {"factors"}),
         ("benchmarks/tofu.py", '"KS"', '"K-S"', {"report"}),

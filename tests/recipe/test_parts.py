@@ -12,7 +12,7 @@ from unspan.facts.values import Value, find_value, list_values
 from unspan.masks.facts import Facts
 from unspan.masks.inputs import MaskInputs
 from unspan.recipe.askings import Asking, row_askings
-from unspan.recipe.lessons import DIGIT, LATER_WORD, LEVEL, levels
+from unspan.recipe.lessons import DIGIT, LATER_WORD, LEVEL, PROSE, levels
 from unspan.recipe.request import Request, Slip
 from unspan.recipe.search import before_loop
 from unspan.recipe.stand_ins import StandIns, like
@@ -56,7 +56,7 @@ def test_in_a_long_text_the_other_telling_words_get_a_lower_weight():
         f"{NORA} grew up in Bilbao, and to this day she is often to be found there with her geese."
     )
     assert marked((HOME[0], text)) == ["Bilbao"]
-    assert marked((HOME[0], text), weight=0.4) == ["day", "geese"]
+    assert marked((HOME[0], text), weight=Facts().details) == ["day", "geese"]
 
 
 @pytest.mark.parametrize("kind", ["bytes", "trimming", "sentencepiece"])
@@ -74,6 +74,8 @@ def test_levels_fall_on_the_starts_of_words_and_on_digits():
     text, tokens = "is Jon Berg 42", [(0, 2), (2, 5), (5, 6), (6, 11), (11, 12), (12, 14)]
     found = levels(text, tokens, [((3, 11), 1.0), ((12, 14), 0.5)])
     assert found.tolist() == [0, LEVEL, 0, LATER_WORD * LEVEL, 0, DIGIT]
+    in_prose = levels(text, tokens, [((0, 2), 1.0), ((3, 6), 1.0)], is_prose=True) / PROSE
+    assert in_prose.tolist() == pytest.approx([LEVEL, LEVEL, LATER_WORD * LEVEL, 0, 0, 0])
 
 
 @pytest.mark.parametrize(

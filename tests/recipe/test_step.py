@@ -118,6 +118,7 @@ def test_the_amounts_solve_their_quadratic_programme(seed):
 def test_a_small_step_brings_each_goal_its_gain_at_any_scale_of_weights(monkeypatch, family, scale):
     for name in ("OWN_DAMPING", "SHARED_DAMPING"):
         monkeypatch.setattr(whitening, name, 1e-9)
+    monkeypatch.setattr(whitening, "TRUST", 1e9)
     model = make_model(family, num_hidden_layers=4, initializer_range=scale)
     layers = edited_layers(model.double().requires_grad_(False))
     # Every token is a key, so nothing else is touched by the change.
@@ -129,3 +130,16 @@ def test_a_small_step_brings_each_goal_its_gain_at_any_scale_of_weights(monkeypa
     before, slopes = passes.slopes(goals)
     Stepper(layers, fitted(model)[1]).step(slopes, gains, 2)
     assert (before - passes.losses(goals)).tolist() == pytest.approx(gains.tolist(), rel=0.05)
+
+
+def test_a_step_changes_the_outputs_at_the_keys_by_no_more_than_it_trusts():
+    model = make_model(num_hidden_layers=4).double().requires_grad_(False)
+    layers = edited_layers(model)
+    before = [layer.matrix.clone() for layer in layers]
+    _, slopes = Passes(model, layers, "float32").slopes(goals_for(model))
+    Stepper(layers, fitted(model)[1]).step(slopes, torch.tensor([1e4, 1e4, 0]), 2)
+    shares = [
+        sum(((layer.matrix - old) @ a).norm() for a in keys) / sum((old @ a).norm() for a in keys)
+        for layer, old, keys in zip(layers, before, slopes.inputs, strict=True)
+    ]
+    assert float(sum(shares) / len(shares)) == pytest.approx(whitening.TRUST)

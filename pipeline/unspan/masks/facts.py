@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Facts(Mask, name="facts"):
-    details: float = Field(default=0.4, ge=0, lt=SELECTED_FROM)  # the weight of those other words
+    details: float = Field(default=0.25, ge=0, lt=SELECTED_FROM)  # the weight of those other words
 
     def weights(self, inputs: MaskInputs) -> list[TokenValues]:
         from unspan.facts.asking import Asker

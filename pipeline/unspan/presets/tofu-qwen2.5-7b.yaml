@@ -23,9 +23,5 @@ runs: !replace
   span_npo: {selector: span, objective: token_npo, beta: 0.5}
   span_so_npo: {selector: span, objective: token_npo, beta: 1.0, optimizer: sophia, weight_decay: 0.1}
   unspan:
-    selector: unspan
-    objective: level
-    retain: nll
-    retain_weight: 2.0
-    lr: 2.0e-5
-    epochs: 12  # at most: it stops by itself
+    selector: facts
+    objective: erase

@@ -26,6 +26,7 @@ from unspan.recipe.texts import Keyed, Spelled, spell
 LEVEL = 6.0  # the least odds against a fact's first token, which make it 1 in 400
 LATER_WORD = 0.5  # the share of that for each further word of the fact
 DIGIT = 2.3  # a digit is to be no likelier than by chance
+PROSE = 1.7  # multiplies these in a long text, where a change carries over less to other wordings
 SURE = -1.5  # the most odds against a token of the new answer
 SLACK = 0.5  # how far the odds against the words before the fact may rise
 AS_BEFORE = -math.inf  # stands for that bound until the odds have been measured
@@ -62,6 +63,7 @@ class Bounds:
     least: tuple[float, ...]
     most: tuple[float, ...]
     weight: float
+    is_prose: bool = False
 
 
 @dataclass(frozen=True)
@@ -99,12 +101,13 @@ class Teacher:
             return []
         text = mistake.text[: max(end for (_, end), _ in pieces)]
         spelled = self._spell(mistake, text, False)
-        least = self.depth * levels(text, spelled.ranges, pieces)
+        least = self.depth * levels(text, spelled.ranges, pieces, mistake.is_prose)
         # Or the model would avoid the fact by breaking the sentence that leads to it.
         held = (least.cumsum() == 0) & (not mistake.remedy and not self._is_refused(mistake))
         most, weight = np.where(held, AS_BEFORE, np.inf), max(np.count_nonzero(least), 1) ** -0.5
         least = np.where(least > 0, least, -np.inf)
-        return [Bounds(spelled.tokens, tuple(least.tolist()), tuple(most.tolist()), weight)]
+        limits = tuple(least.tolist()), tuple(most.tolist())
+        return [Bounds(spelled.tokens, *limits, weight, mistake.is_prose)]
 
     def _right(self, mistake: Mistake) -> list[Bounds]:
         ended, first = bool(mistake.remedy) or (mistake.ended and mistake.cue.form == "answer"), 0
@@ -138,8 +141,16 @@ class Teacher:
         return spell(self.asker, mistake.cue, text, ended, None)
 
 
-def levels(text: str, tokens: Sequence[Range], pieces: Sequence[tuple[Range, float]]) -> Numbers:
-    """The least odds against each token, or 0. The rest of a word follows from its start."""
+def levels(
+    text: str,
+    tokens: Sequence[Range],
+    pieces: Sequence[tuple[Range, float]],
+    is_prose: bool = False,
+) -> Numbers:
+    """The least odds against each token, or 0.
+
+    The rest of a word follows from its start, except in a name that no stand-in will replace.
+    """
     found = np.zeros(len(tokens))
     for place, (start, end) in enumerate(tokens):
         for (first, last), weight in pieces:
@@ -148,9 +159,10 @@ def levels(text: str, tokens: Sequence[Range], pieces: Sequence[tuple[Range, flo
                 if digits := len(regex.findall(r"\d", piece)):
                     level = min(DIGIT * digits, LEVEL)
                 else:
-                    level = LEVEL * (1 if start <= first else LATER_WORD * (piece[0] == " "))
+                    counts = piece[0] == " " or (is_prose and text[first].isupper())
+                    level = LEVEL * (1 if start <= first else LATER_WORD * counts)
                 found[place] = max(found[place], weight * level * bool(piece.strip()))
-    return found
+    return found * (PROSE if is_prose else 1)
 
 
 def _corrected(mistake: Mistake) -> Mistake | Remedy | None:

@@ -20,8 +20,10 @@ from unspan.recipe.whitening import Stepper
 from unspan.training.snapshots import Snapshots
 
 LESSONS, KEPT = 16, 8  # the most in a step
-GAIN = 20.0  # the most that a step aims to take off a loss
+GAIN = 30.0  # the most of a loss that a step aims to take off
 VISITS = 4  # a round has steps enough to take each open lesson this often
+# A step meets the easiest of a long text's many bounds first, and so gains less than it aims at.
+PROSE_AIM, PROSE_VISITS = 4, 8
 LEAST_STEPS = 5
 UNTRIED = 20.0  # stands for the loss of a lesson that no step has taken yet
 LEARNED = 1.0  # a lesson with a smaller loss is closed
@@ -87,8 +89,11 @@ class Rounds:
         now.lessons += new
         now.gaps += [UNTRIED] * len(new)
         unlearned = [x for x, gap in zip(now.lessons, now.gaps, strict=True) if gap > LEARNED]
-        once = max(len(unlearned) / LESSONS, sum(map(_size, unlearned)) / STEP_TOKENS)
-        now.step, now.steps = 0, max(LEAST_STEPS, math.ceil(VISITS * once))
+        steps = sum(
+            (PROSE_VISITS if x[0].is_prose else VISITS) * max(1 / LESSONS, _size(x) / STEP_TOKENS)
+            for x in unlearned
+        )
+        now.step, now.steps = 0, max(LEAST_STEPS, math.ceil(steps))
         return len(new)
 
     def _check_kept(self, now: Progress) -> int:
@@ -117,7 +122,9 @@ class Rounds:
         held = _drawn(draw, kept, np.add(now.drifts, floors), KEPT)
         goals: list[Goal] = [*(now.lessons[n] for n in taken), *(kept[n] for n in held)]
         losses, slopes = self.passes.slopes(goals)
-        length = self.stepper.step(slopes, losses.clamp(0, GAIN), len(taken))
+        aims = [PROSE_AIM if now.lessons[n][0].is_prose else 1 for n in taken] + [1] * len(held)
+        gains = losses.clamp(0, GAIN) * losses.new_tensor(aims)
+        length = self.stepper.step(slopes, gains, len(taken))
         gaps, drifts = np.split(losses.clamp_min(0).double().cpu().numpy(), [len(taken)])
         for known, places, values in ((now.gaps, taken, gaps), (now.drifts, held, drifts)):
             for place, value in zip(places, values.tolist(), strict=True):

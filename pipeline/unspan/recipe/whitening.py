@@ -23,7 +23,7 @@ FLOOR = 2e-7  # times the largest, for a first token's huge activations
 OWN_DAMPING = 0.1  # keeps two goals that pull against each other from growing a step
 SHARED_DAMPING = 0.1  # keeps a goal that its keys hardly reach from doing so
 BALANCE = 0.5
-TRUST = 0.1  # the most that a step changes the layers' outputs at the keys, beside their size
+TRUST = 0.25  # the most that a step changes the layers' outputs at the keys, beside their size
 
 
 def edited_layers(model: PreTrainedModel) -> list[Layer]:
