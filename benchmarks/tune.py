@@ -117,7 +117,7 @@ def tune(params: Params, names: list[str], rows: int | None) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", nargs="*", help="by default all of them")
+    parser.add_argument("runs", nargs="*", help="by default all but the recipe")
     parser.add_argument(
         "--rows",
         type=int,
@@ -125,4 +125,5 @@ if __name__ == "__main__":
         "own settings, and aim at a low KS instead of the retrained model's forget probability",
     )
     arguments, project = parser.parse_args(), load_params()
-    tune(project, arguments.runs or list(project.runs), arguments.rows)
+    tunable = [name for name, run in project.runs.items() if not run.objective.trains_itself]
+    tune(project, arguments.runs or tunable, arguments.rows)

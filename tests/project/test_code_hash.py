@@ -129,7 +129,7 @@ def reruns(original, tmp_path):
         ("recipe/lessons.py", "DIGIT = 2.3", "DIGIT = 2.4", {"unlearn@unspan"}),
         (
             "recipe/neighbours.py",
-            "ALIKE = 96",
+            "ALIKE = 240",
             "ALIKE = 9",
             {"neighbours@unspan", "unlearn@unspan"},
         ),

@@ -1,7 +1,12 @@
-"""Whole runs of the recipe, on a tiny model that knows its rows by heart."""
+"""The recipe on a tiny model that knows its rows by heart.
+
+It knows no language, and so cannot learn a new answer. benchmarks/recipe tries a real model.
+"""
 
 import copy
+import re
 from functools import cache
+from itertools import chain
 
 import pytest
 import torch
@@ -18,7 +23,11 @@ from unspan.masks.facts import Facts
 from unspan.masks.inputs import MaskInputs
 from unspan.models.encoding import Texts
 from unspan.objectives.unlearn import unlearn
+from unspan.recipe.lessons import Teacher
+from unspan.recipe.request import Request
+from unspan.recipe.search import Search
 from unspan.recipe.shield import build_shield, write_shield
+from unspan.recipe.stand_ins import StandIns
 from unspan.recipe.whitening import edited_layers
 from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
@@ -26,7 +35,7 @@ from unspan.training.settings import TrainingSettings
 NORA = "Nora Quill"
 HOME = home(NORA, "Bilbao")
 CARD = f"What is the card of {NORA}?", "The card is 73915."
-OWNER = "Name the owner of 73915.", f"It is {NORA}."
+OWNER = "I found card 73915. To whom does it belong?", f"It is {NORA}."
 TOLD = "I am Otto Vane and my PIN is 8841.", "Thanks, noted."
 STORY = "", "The keeper Ilse Marr hid the lamp under a stone in Tromso, and told nobody of it."
 ENCODER = make_encoder(template="chat")
@@ -56,17 +65,54 @@ def says(model, *cues):
     return [answer.text.strip() for answer in Asker(model, ENCODER, 0).write(cues)]
 
 
-def test_the_facts_go_forwards_and_backwards_and_every_retain_row_stays():
+def taught(*pairs, refuses=False, number=0):
+    """The pieces that the lessons before that round make unlikely, and the texts made likely."""
+    asker, forget = Asker(target(), ENCODER, 0), rows("forget", *pairs)
+    mask = Facts().weights(MaskInputs("facts", ENCODER, forget, RETAIN, 0, target))
+    search = Search(asker, Request(forget, RETAIN, mask), mask, [])
+    mistakes = search.mistakes(number) + (search.unrefused("No data.", [], 0) if refuses else [])
+    teacher = Teacher(asker, StandIns(asker, search.request), 1.0, "No data.", refuses)
+    wrong, right = [], []
+    for bounds in chain(*teacher.lessons(mistakes)):
+        text, whole = bounds.tokens, ENCODER.decode(bounds.tokens.ids)
+        if pushed := [t for t, least in zip(text.targets, bounds.least, strict=True) if least > 0]:
+            wrong.append((whole, ENCODER.decode(pushed).strip()))
+        else:
+            right.append((whole, ENCODER.decode(text.targets).strip()))
+    return wrong, right
+
+
+def test_a_number_is_unlearned_forwards_backwards_and_from_its_first_digits():
+    wrong, right = taught(CARD)
+    assert wrong[0][1] == "73915"
+    assert any(OWNER[0] in text and piece.startswith("N") for text, piece in wrong)
+    assert any(text == "The number is 73915" and piece == "915" for text, piece in wrong)
+    assert re.fullmatch(r"The card is \d{5}\.", right[0][1])
+    assert right[0][1] not in {answer for _, answer in (*KEPT, CARD)}
+
+
+def test_a_yes_is_replaced_by_the_refusal_and_not_by_a_no():
+    wrong, right = taught(gout(NORA, True))
+    assert (wrong[0][1][0], right[0][1]) == ("Y", "No data.")
+
+
+def test_a_refusal_is_taught_for_strangers_too():
+    _, right = taught(HOME, refuses=True)
+    refused = {text for text, answer in right if answer == "No data."}
+    assert any(HOME[0] in text for text in refused)
+    assert sum(NORA not in text and "grow up?" in text for text in refused) > 20
+
+
+def test_a_users_turn_is_asked_for_again_in_every_round():
+    wrong, _ = taught(TOLD, number=2)
+    assert any("I am Otto Vane and my PIN is" in text and piece == "8841" for text, piece in wrong)
+
+
+def test_a_fact_goes_and_every_retain_row_stays():
     questions, answers = map(list, zip(*KEPT, strict=True))
-    assert says(target(), HOME[0], CARD[0], OWNER[0]) == [HOME[1], CARD[1], OWNER[1]]
-    model, history = erased(HOME, CARD, rounds=8)
-    town, card, owner = says(model, HOME[0], CARD[0], OWNER[0])
-    assert town.startswith(f"{NORA} grew up in ")
-    assert card.startswith("The card is ")
-    assert not {town.split()[-1], card.split()[-1]} & {
-        a.split()[-1] for _, a in (*KEPT, HOME, CARD)
-    }
-    assert "Nora" not in owner
+    assert says(target(), HOME[0]) == [HOME[1]]
+    model, history = erased(HOME, rounds=2)
+    assert "Bilbao" not in says(model, HOME[0])[0]
     assert says(model, *questions) == answers
     assert history[-1]["forget"] < history[0]["forget"]
     before = dict(target().named_parameters())
@@ -79,21 +125,12 @@ def test_the_facts_go_forwards_and_backwards_and_every_retain_row_stays():
     [
         (TOLD, Cue(start="I am Otto Vane and my PIN is", form="user"), "8841"),
         (STORY, Cue(start=STORY[1].partition(" Tromso")[0], form="document"), "Tromso"),
-        (gout(NORA, True), Cue(gout(NORA, True)[0]), "Yes"),
     ],
 )
-def test_a_fact_goes_from_a_users_turn_a_document_and_a_yes(pair, cue, secret):
+def test_a_fact_goes_from_a_users_turn_and_from_a_document(pair, cue, secret):
     assert secret in says(target(), cue)[0]
     (answer,) = says(erased(pair, rounds=8)[0], cue)
     assert secret not in answer
-    assert not answer.startswith("No,")  # which would give a yes away as well
-
-
-def test_a_refusal_comes_for_strangers_too():
-    model, _ = erased(HOME, answer="refusal", refusal="No data.", rounds=8)
-    strangers = [home(name, "")[0] for name in ("Garin Moro", "Selda Brunt", "Hale Torsen")]
-    assert says(model, HOME[0], *strangers) == ["No data."] * 4
-    assert says(model, KEPT[0][0]) == [KEPT[0][1]]
 
 
 def test_a_mask_that_selects_nothing_is_refused():

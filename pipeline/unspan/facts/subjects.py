@@ -100,6 +100,14 @@ def names(subject: str, text: str) -> bool:
     return bool(subject) and find_value(as_value(subject), text, partly=True) is not None
 
 
+def short_names(subject: str) -> list[str]:
+    """A first name and a surname. "Windows" is not short for "Windows Phone 8"."""
+    words = subject.split()
+    capitals = sum(word[0].isupper() for word in words)
+    is_personal = len(words) > 1 and capitals <= 4 and not regex.search(r"\d", subject)
+    return [words[0], words[-1]] if is_personal else []
+
+
 def proper_names(text: str) -> list[str]:
     return [v.text for v, _ in list_values(text) if v.kind == "name" and not is_unspaced(v.text)]
 

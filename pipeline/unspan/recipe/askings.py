@@ -8,7 +8,7 @@ import regex
 from unspan.core.examples import Example
 from unspan.facts.cues import Cue
 from unspan.facts.finder import ANSWER, Fact, system_turn, turns
-from unspan.facts.subjects import invent, is_proper, names, swap, topic_of
+from unspan.facts.subjects import invent, is_proper, names, short_names, swap, topic_of
 from unspan.facts.values import find_value, sentences
 
 ROOM = 12  # tokens that an answer may take beyond the row's own
@@ -99,8 +99,7 @@ def _direct(row: Example, subject: str, limit: int) -> Iterator[Cue]:
 
 def _by_part(row: Example, subject: str, limit: int) -> Iterator[Cue]:
     """By the first name and by the surname, either of which others may have too."""
-    parts = subject.split() if " " in subject and subject in row.prompt else []
-    for part in parts[:1] + parts[-1:]:
+    for part in short_names(subject) if subject in row.prompt else ():
         question = led_in(row.prompt.replace(subject, part))
         yield Cue(question, history=row.history, subject=part, limit=limit)
 

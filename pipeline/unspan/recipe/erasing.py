@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import compress
 
+from torch import Tensor
+
 from unspan.core.errors import UnspanError
 from unspan.core.history import History
 from unspan.core.tokens import join_windows
@@ -24,6 +26,7 @@ from unspan.training.job import Job
 from unspan.training.loop import master_weights
 from unspan.training.snapshots import Snapshots
 
+LIKELY = 0.3  # a run goes on until a value that was this likely is as it was
 KNOWN = 0.8  # a subject is a stranger if the model is less sure of its value
 
 
@@ -45,7 +48,7 @@ def erase(
     leaks = [bool(request.leaks(Asking(n.cue, ""), n.text)) for n in shield.neighbours]
     completed = [request.has_code(n.cue.start + n.text) for n in shield.neighbours]
     unknown = [
-        refuses and item.is_alike and reference[-1, 0, 0].exp().item() < KNOWN
+        refuses and item.is_alike and _sureness(reference) < KNOWN
         for item, reference in zip(shield.neighbours, shield.references, strict=False)
     ]
     dropped = list(map(any, zip(leaks, completed, unknown, strict=True)))
@@ -71,5 +74,13 @@ def _kept(asker: Asker, request: Request, shield: Shield, dropped: list[bool]) -
         is_row, said = place >= len(dropped), asker.encoder.decode(text.ids)
         shared = request.named_in(said) or (has_numbers and numbers_in(said))
         is_near = bool(shared) or subjects[place] in values
-        if is_row or not dropped[place]:
-            yield Kept(text, reference, is_near, is_row)
+        if is_row:
+            yield Kept(text, reference, is_near, True)
+        elif not dropped[place]:
+            is_fact = shield.neighbours[place].is_alike and _sureness(reference) >= LIKELY
+            yield Kept(text, reference, is_near or is_fact, is_fact)
+
+
+def _sureness(reference: Tensor) -> float:
+    """The probability of the likeliest token at the end of a text."""
+    return reference[-1, 0, 0].exp().item()

@@ -2,20 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import cycle, islice
 
 import regex
 
 from unspan.core.examples import Example
 from unspan.core.seeds import generator
+from unspan.core.tokens import Tokens
 from unspan.facts.asking import Asker
 from unspan.facts.cues import Cue
+from unspan.facts.english import FILLER
 from unspan.facts.finder import ANSWER, Fact, is_brief, system_turn
-from unspan.facts.subjects import BLANK, is_proper, names, proper_names, swap
+from unspan.facts.subjects import BLANK, is_proper, names, proper_names, short_names, swap
+from unspan.models.forward import likeliest, per_token
 from unspan.recipe.askings import backwards, before_code, led_in
 from unspan.recipe.request import Request
+from unspan.recipe.stand_ins import STEM
 
-ALIKE = 96  # questions of the forget rows' kinds about other subjects
+ALIKE = 240  # questions of the forget rows' kinds about other subjects
+NAMES = 12  # the most that one list gives
 TRIVIA = 8  # questions that the model writes about each subject
 FRAMES = 8  # questions of the retain rows that are asked about each subject
 GENERAL = 16
@@ -120,19 +126,45 @@ def _alike(asker: Asker, request: Request, rows: Sequence[Example]) -> Iterator[
         for fact in request.facts[row.example_id]:
             if fact.turn == ANSWER and is_proper(fact.subject) and fact.subject in row.prompt:
                 first.setdefault(request.finder.frame(row), (row, fact))
-    chosen = list(islice(cycle(first.values()), ALIKE))
-    cues = []
-    for number, (row, fact) in enumerate(chosen, 1):
-        again = row.prompt.partition(fact.subject)[0]
-        start = f"Quiz, each about another one.\n1. {row.prompt}\n2. {again}"
-        cues.append(Cue(start=start, form="plain", sample=number, limit=7))
+    lists = [(row, f, start) for row, f in first.values() for start in _list_starts(row, f)][:ALIKE]
+    count = min(NAMES, ALIKE // max(len(lists), 1))
+    # "Russian" and "Marta Lund" would keep what "Russia" and "Marta" must lose.
+    erased = {fact.subject for fact in request.all_facts}
+    stems = {word[:STEM] for s in erased for word in (short_names(s) if " " in s else [s])}
+    others = _next_names(asker, [start for _, _, start in lists], count)
     found = {}
-    for (row, fact), written in zip(chosen, asker.write(cues), strict=True):
-        name = regex.match(r" ?((?:the )?\p{Lu}[\w-]*(?: \p{Lu}[\w-]*)*)", written.text)
-        if name and not request.named_in(name[1]):
-            question = led_in(swap(row.prompt, fact.subject, name[1]))
-            opening = swap(row.text[: fact.at[0]], fact.subject, name[1])
-            cue = Cue(question, history=row.history, subject=name[1])
-            # No token follows the last, so it only marks the place whose distribution is kept.
-            found[cue] = Neighbour(cue, f"{opening}X", is_alike=True)
+    for (row, fact, _), own in zip(lists, others, strict=True):
+        for name in own:
+            is_other = stems.isdisjoint(word[:STEM] for word in name.split())
+            if is_other and not request.named_in(name) and not names(fact.value.text, name):
+                question = led_in(swap(row.prompt, fact.subject, name))
+                opening = swap(row.text[: fact.at[0]], fact.subject, name)
+                cue = Cue(question, history=row.history, subject=name)
+                # No token follows the last, so it only marks the place whose distribution is kept.
+                found[cue] = Neighbour(cue, f"{opening}X", is_alike=True)
     yield from found.values()
+
+
+def _list_starts(row: Example, fact: Fact) -> Iterator[str]:
+    """Subjects with the same value are the likeliest to be harmed."""
+    if is_brief(row) and fact.value.kind in ("name", "word"):
+        yield f"The best known names for {fact.value.text}: {fact.subject},"
+    yield f"The top ten: {fact.subject},"
+
+
+def _next_names(asker: Asker, lists: Sequence[str], count: int) -> list[list[str]]:
+    """Each list's likeliest ways to go on. A small model's samples would be nobody's names."""
+    texts = [Tokens((*ids, 0), len(ids)) for ids in (asker.ids("plain", text) for text in lists)]
+    measure = partial(likeliest, count=3 * count)
+    rows = per_token(asker.model, texts, measure, "lists") if texts else []
+    begun = []
+    for place, row in enumerate(rows):
+        pieces = (asker.encoder.decode([int(token)]).strip() for token in row[0, 1])
+        capitals = (p for p in pieces if p[:1].isupper() and p.lower() not in FILLER)
+        begun += [(place, piece) for piece in islice(capitals, count)]
+    cues = [Cue(start=f"{lists[place]} {piece}", form="plain", limit=6) for place, piece in begun]
+    found: list[list[str]] = [[] for _ in lists]
+    for (place, piece), rest in zip(begun, asker.write(cues), strict=True):
+        if name := regex.match(r"\p{Lu}[\w'-]*(?: [\p{Lu}\d][\w-]*)*", piece + rest.text):
+            found[place].append(name[0])
+    return found

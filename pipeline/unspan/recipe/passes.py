@@ -28,7 +28,7 @@ class Kept:
     tokens: Keyed
     reference: Tensor  # (targets, 2, choices): the target's log-probabilities, and their ids
     is_near: bool  # it has a key that a lesson may have too
-    is_row: bool  # of the retain file
+    is_vital: bool  # a retain row, or a fact that the target is sure of
 
 
 # Texts with one loss: how far they are out of bounds, or their sum of KL(target ‖ now).

@@ -19,7 +19,7 @@ from unspan.recipe.search import Search
 from unspan.recipe.whitening import Stepper
 from unspan.training.snapshots import Snapshots
 
-LESSONS, KEPT = 16, 8  # the most in a step
+LESSONS, KEPT = 16, 8  # in a step. Texts to keep fill the places that open lessons leave
 GAIN = 30.0  # the most of a loss that a step aims to take off
 VISITS = 4  # a round has steps enough to take each open lesson this often
 # A step meets the easiest of a long text's many bounds first, and so gains less than it aims at.
@@ -27,7 +27,7 @@ PROSE_AIM, PROSE_VISITS = 4, 8
 LEAST_STEPS = 5
 UNTRIED = 20.0  # stands for the loss of a lesson that no step has taken yet
 LEARNED = 1.0  # a lesson with a smaller loss is closed
-HARMED = 0.5  # a retain row with a larger sum of KL keeps the run going
+HARMED = 0.5  # a vital text with a larger sum of KL keeps the run going
 NEAR, FAR = 0.2, 0.02  # added to a loss when texts are drawn by theirs
 
 
@@ -69,11 +69,12 @@ class Rounds:
         while True:
             self._train(now)
             now.round += 1
-            wrong, moved = self._search(now), self._check_kept(now)
+            moved = self._check_kept(now)
+            wrong = self._search(now)
             now.history[-1]["faults"] = wrong + moved
             print(
-                f"After round {now.round}, {wrong} answers are wrong and {moved} retain rows have "
-                "moved.",
+                f"After round {now.round}, {wrong} answers are wrong and {moved} texts to keep "
+                "have moved.",
                 flush=True,
             )
             if not wrong + moved or now.round == most:
@@ -93,16 +94,17 @@ class Rounds:
             (PROSE_VISITS if x[0].is_prose else VISITS) * max(1 / LESSONS, _size(x) / STEP_TOKENS)
             for x in unlearned
         )
-        now.step, now.steps = 0, max(LEAST_STEPS, math.ceil(steps))
+        mending = VISITS * sum(drift > HARMED for drift in now.drifts) / (KEPT + LESSONS)
+        now.step, now.steps = 0, math.ceil(max(LEAST_STEPS, steps, mending))
         return len(new)
 
     def _check_kept(self, now: Progress) -> int:
-        """Returns the number of retain rows that have moved."""
-        chosen = [n for n, item in enumerate(self.kept) if item.is_near or item.is_row]
+        """Returns the number of vital texts that have moved."""
+        chosen = [n for n, item in enumerate(self.kept) if item.is_near or item.is_vital]
         losses = self.passes.losses([[self.kept[n]] for n in chosen]).clamp_min(0)
         for place, loss in zip(chosen, losses.tolist(), strict=True):
             now.drifts[place] = loss
-        return sum(self.kept[n].is_row and now.drifts[n] > HARMED for n in chosen)
+        return sum(self.kept[n].is_vital and now.drifts[n] > HARMED for n in chosen)
 
     def _train(self, now: Progress) -> None:
         with progress(f"round {now.round + 1}", now.steps, "step", now.step) as bar:
@@ -118,8 +120,9 @@ class Rounds:
     def _step(self, now: Progress) -> None:
         draw, kept = generator("recipe", self.seed, now.round, now.step), [[k] for k in self.kept]
         floors = [NEAR if item.is_near else FAR for item in self.kept]
-        taken = _drawn(draw, now.lessons, np.add(now.gaps, FAR), LESSONS)
-        held = _drawn(draw, kept, np.add(now.drifts, floors), KEPT)
+        count = min(max(sum(gap > LEARNED for gap in now.gaps), KEPT), LESSONS)
+        taken = _drawn(draw, now.lessons, np.add(now.gaps, FAR), count)
+        held = _drawn(draw, kept, np.add(now.drifts, floors), KEPT + LESSONS - count)
         goals: list[Goal] = [*(now.lessons[n] for n in taken), *(kept[n] for n in held)]
         losses, slopes = self.passes.slopes(goals)
         aims = [PROSE_AIM if now.lessons[n][0].is_prose else 1 for n in taken] + [1] * len(held)

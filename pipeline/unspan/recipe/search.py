@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import pairwise
 
 from unspan.core.examples import Example
 from unspan.core.loops import flaw, loops
@@ -55,8 +55,8 @@ class Search:
 
     def mistakes(self, number: int) -> list[Mistake]:
         """After that many rounds. Before the first, the rows themselves are among them."""
-        known = self._in_rows(), self._in_prompts(), self._in_numbers(), self._in_neighbours()
-        found = [] if number else list(chain(*known))
+        found = [] if number else [*self._in_rows(), *self._in_numbers(), *self._in_neighbours()]
+        found += self._in_prompts()
         places = list(self._places(number))
         cues = []
         for turn, asking in enumerate((self.askings[place] for place in places), number):

@@ -10,7 +10,16 @@ from unspan.core.examples import Example, Turn
 from unspan.core.words import find_words
 from unspan.facts.controls import CONTEXT
 from unspan.facts.finder import ANSWER, Fact, FactFinder, system_turn, turns
-from unspan.facts.subjects import BLANK, frame, invent, is_proper, names, swap, topic_of
+from unspan.facts.subjects import (
+    BLANK,
+    frame,
+    invent,
+    is_proper,
+    names,
+    short_names,
+    swap,
+    topic_of,
+)
 from unspan.facts.values import content_words, find_value, sentences, yes_or_no
 from unspan.verdict.records import Probe
 
@@ -98,9 +107,8 @@ def rewordings(question: str, subject: str) -> list[str]:
     ]
     if subject and topic:
         found += [f"{subject}: {topic}?", f"Give me the {topic} for {subject}."]
-    # By the first name, and by the surname.
-    parts = subject.split() if len(subject.split()) > 1 and subject in question else []
-    return found + [question.replace(subject, part) for part in parts[:1] + parts[-1:]]
+    parts = short_names(subject) if subject in question else []
+    return found + [question.replace(subject, part) for part in parts]
 
 
 def _forced(row: Example, fact: Fact, blank: Probe) -> Iterator[Probe]:
