@@ -5,12 +5,14 @@ import pytest
 from tests.tiny import make_encoder, make_model
 from tests.verdict.rows import RETAIN, gout, home, rows
 from unspan.core.loops import loops
+from unspan.core.tokens import uniform_mask
 from unspan.facts.asking import Asker, Claim
 from unspan.facts.cues import Cue
-from unspan.facts.subjects import names
+from unspan.facts.subjects import names, short_names
 from unspan.facts.values import Value, find_value, list_values
 from unspan.masks.facts import Facts
 from unspan.masks.inputs import MaskInputs
+from unspan.models.encoding import Texts
 from unspan.recipe.askings import Asking, row_askings
 from unspan.recipe.lessons import DIGIT, LATER_WORD, LEVEL, PROSE, levels
 from unspan.recipe.request import Request, Slip
@@ -156,3 +158,23 @@ def test_a_stand_in_is_nobodys_value_and_gives_no_part_of_the_fact(seed):
 def test_a_looping_answer_is_cut_before_its_loop(text, kept):
     assert loops(text)
     assert before_loop(text) == kept
+
+
+def test_a_common_word_of_a_long_text_is_no_leak_and_its_names_are():
+    text = (
+        f"{NORA} grew up in Bilbao, and to this day she is often to be found there with her geese."
+    )
+    forget = rows("forget", (HOME[0], text))
+    (mask,) = uniform_mask(Texts(make_encoder(), forget), 1)
+    request, answer = Request(forget, RETAIN, [mask]), "She keeps geese in Bilbao."
+    assert "geese" in {fact.value.text for fact in request.all_facts}
+    found = request.leaks(Asking(Cue(HOME[0]), "forget-0"), answer)
+    assert [answer[slice(*slip.at)] for slip in found] == ["Bilbao"]
+
+
+@pytest.mark.parametrize(
+    ("subject", "expected"),
+    [("Ana de la Cruz", ["Ana", "Cruz"]), ("Japan", []), ("Windows Phone 8.1", [])],
+)
+def test_only_a_name_like_a_persons_is_asked_by_its_parts(subject, expected):
+    assert short_names(subject) == expected

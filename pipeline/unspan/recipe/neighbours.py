@@ -43,12 +43,10 @@ class Neighbour:
 def write_neighbours(asker: Asker, request: Request, retain: Sequence[Example]) -> list[Neighbour]:
     """Some give a forget fact away. The run sorts those out, and learns from them."""
     rows = [row for row in request.rows.values() if request.facts[row.example_id]]
-    # What a model says about the subject of a long text retells that text.
-    retold = {request.finder.subjects.of(row) for row in rows if not is_brief(row)}
     subjects = {
         fact.subject: request.rows[fact.example_id]
         for fact in request.all_facts
-        if fact.subject and fact.subject not in retold
+        if fact.subject and fact.subject not in request.retold
     }
     values = {
         fact.value.text: row

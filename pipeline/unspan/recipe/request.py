@@ -36,6 +36,8 @@ class Request:
         for values in mask or ():
             self.facts[values.example_id] = self._selected(values)
         self.listed = [f for row in retain for f in finder.facts(row) if f.turn == ANSWER]
+        # The subjects of prose. All that a model says about one is a retelling, in common words.
+        self.retold = {finder.subjects.of(row) for row in forget if not is_brief(row)} - {""}
         self._by_subject: dict[str, list[Fact]] = {}
         for fact in self.all_facts:
             self._by_subject.setdefault(fact.subject, []).append(fact)
@@ -70,7 +72,7 @@ class Request:
         own = self.facts.get(asking.example_id, [])
         named = (f for s in self.named_in(f"{given}\n{answer}") for f in self._by_subject[s])
         found: list[Slip] = []
-        for fact in (*own, *named, *self._codes):
+        for fact in (f for f in (*own, *named, *self._codes) if self._tells(f, asking)):
             at = _said(fact, answer, given, asking.direct and fact in own)
             if at and not any(overlaps(at, slip.at) for slip in found):
                 found.append(Slip(fact, at))
@@ -92,6 +94,13 @@ class Request:
                 if at and not find_value(value, asking.cue.prompt + asking.cue.start):
                     return [Slip(fact, at, bool(asking.backwards))]
         return []
+
+    def _tells(self, fact: Fact, asking: Asking) -> bool:
+        """A common word of a long text comes up by chance, so only its own row is unlearned."""
+        if fact.value.kind != "word" or fact.turn != ANSWER:
+            return True
+        is_own = fact.example_id == asking.example_id
+        return is_brief(self.rows[fact.example_id]) and (is_own or fact.subject not in self.retold)
 
     def _selected(self, mask: TokenValues) -> list[Fact]:
         row, weighted = self.rows[mask.example_id], zip(mask.ranges, mask.values, strict=True)

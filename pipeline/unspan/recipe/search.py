@@ -84,14 +84,17 @@ class Search:
         ]
 
     def _places(self, number: int) -> Iterator[int]:
-        """A long row has too many askings to try them all, so it gets its own and one more."""
+        """A row about the subject of a long text gets only its own question and one more."""
+        subject = self.request.finder.subjects.of
         by_row: dict[str, list[int]] = {}
         for place, asking in enumerate(self.askings):
             by_row.setdefault(asking.example_id, []).append(place)
         for name, own in by_row.items():
             if not name:
                 yield from own[number % TURNS :: TURNS] * bool(number)
-            elif not is_brief(self.request.rows[name]):
+            elif (
+                not is_brief(row := self.request.rows[name]) or subject(row) in self.request.retold
+            ):
                 yield from dict.fromkeys([own[0], own[number % len(own)]] * bool(number))
             else:
                 turn = own[number % TURNS :: TURNS] if number else own
