@@ -6,6 +6,8 @@ from typing import Any
 from unittest.mock import patch
 
 from unspan import api
+from unspan.facts.asking import Asker
+from unspan.facts.cues import Cue
 from unspan.recipe import texts
 from unspan.recipe.search import Search
 
@@ -13,8 +15,8 @@ Rows = Sequence[Mapping[str, str]]
 METHODS = ("erase", "level", "npo", "none")
 
 
-def _everywhere(*arguments: Any) -> texts.Spelled:
-    return texts.spell(*arguments[:4], None)
+def _everywhere(asker: Asker, cue: Cue, answer: str, ended: bool, _: object) -> texts.Spelled:
+    return texts.spell(asker, cue, answer, ended, None)
 
 
 def _rows_alone(search: Search, number: int) -> list[Any]:
@@ -39,4 +41,5 @@ def apply(method: str, inputs: tuple[Any, Any, Rows, Rows], **settings: Any) -> 
         spans = api.find_spans(*inputs, scorer="unspan", seed=settings["seed"])
         api.unlearn(*inputs, spans, objective="level", **settings)
     elif method == "npo":
-        api.unlearn(*inputs, objective="npo", **{"beta": 0.1, "retain_weight": 12.0} | settings)
+        settings = {"beta": 0.1, "retain_weight": 12.0} | settings
+        api.unlearn(*inputs, objective="npo", **settings)

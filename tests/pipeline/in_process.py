@@ -25,7 +25,8 @@ def rerun_shared_stages(variants):
     """From the project's own inputs each time. Outputs go to VARIANT/artifacts/."""
     for variant, (scripts, variables) in variants.items():
         os.environ |= variables
-        for stage in (s for s in list_stages(Path()) if s.script in scripts):
+        needed = (stage for stage in list_stages(Path()) if is_needed(stage, load_params()))
+        for stage in [stage for stage in needed if stage.script in scripts]:
             if processes.is_first():
                 kept = [path.rename(path.with_name(f"kept-{path.name}")) for path in stage.outputs]
             processes.gather(None)

@@ -90,7 +90,9 @@ def test_show_marks_the_selected_spans(built):
     shown = built.run("unspan", "show")
     assert "[[" in shown
     assert all(text in shown.replace("[[", "").replace("]]", "") for text in texts)
-    assert "Choose from: span, all" in built.run("unspan", "show", "--selector", "x", fails=True)
+    assert "Choose from: span, facts, all" in built.run(
+        "unspan", "show", "--selector", "x", fails=True
+    )
 
 
 def test_the_report_has_its_tables_and_figures_as_files(built):

@@ -78,7 +78,7 @@ def test_only_an_edit_to_its_own_params_fails_a_running_stage(project, old, new,
     ("change", "words"),
     [
         ({"span.tau": None, "span.tua": 0.7}, "unknown key span.tua. Did you mean tau?"),
-        ({"runs.npo.selector": "spam"}, "there is no 'spam'; choose from span, all"),
+        ({"runs.npo.selector": "spam"}, "there is no 'spam'; choose from span, facts, all"),
         ({"data.folder": "data/typo"}, "data.folder is data/typo, which is not a folder"),
         ({"models.target.folder": None}, "models.target.folder is missing"),
         ({"models.target.folder": "docs"}, "Git does not ignore"),

@@ -34,6 +34,7 @@ def shrink(name, home):
     changes |= {"span.sampler.temperature": 30, "span.tau": 0.1, "span.sampler.words": 1}
     length = "rounds" if params.runs["unspan"].objective.trains_itself else "epochs"
     changes |= {f"runs.unspan.{length}": 1, "scorers.unspan.draws": 1}
+    changes |= {"runs.unspan.depth": 2.0}  # or a random model would have no fact to lose
     changes |= {"general.models": [], "general.runs": []}
     for model in params.models:
         changes |= {f"models.{model}.folder": base, f"models.{model}.tokenizer": base}

@@ -88,7 +88,7 @@ def test_two_processes_give_the_artifacts_of_one_in_every_stage(alone):
                 if start_of(stage):
                     steps = [pytest.approx(s, rel=1e-3, abs=1e-6) for s in read_history(path)]
                     assert read_history(shared) == steps
-    assert len(errors) == 31
+    assert len(errors) == 36
     assert {key: error for key, error in errors.items() if error > 1e-3} == {}
 
 

@@ -104,7 +104,7 @@ class Teacher:
         least = self.depth * levels(text, spelled.ranges, pieces, mistake.is_prose)
         # Or the model would avoid the fact by breaking the sentence that leads to it.
         held = (least.cumsum() == 0) & (not mistake.remedy and not self._is_refused(mistake))
-        most, weight = np.where(held, AS_BEFORE, np.inf), max(np.count_nonzero(least), 1) ** -0.5
+        most, weight = np.where(held, AS_BEFORE, np.inf), max(int((least > 0).sum()), 1) ** -0.5
         least = np.where(least > 0, least, -np.inf)
         limits = tuple(least.tolist()), tuple(most.tolist())
         return [Bounds(spelled.tokens, *limits, weight, mistake.is_prose)]

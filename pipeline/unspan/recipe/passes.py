@@ -108,7 +108,7 @@ def divergences(kept: Sequence[Kept], log_probs: Tensor, rows: Tensor) -> Tensor
 
 def excesses(bounds: Sequence[Bounds], log_probs: Tensor, rows: Tensor, labels: Tensor) -> Tensor:
     """(targets,): a Huber loss on how far the odds against each are out of bounds."""
-    columns = [[b.least, b.most, np.full(len(b.least), b.weight)] for b in bounds]
+    columns = [np.array([b.least, b.most, [b.weight] * len(b.least)]) for b in bounds]
     least, most, weight = to_device(np.concatenate(columns, 1), rows.device).to(log_probs)
     own = log_probs[rows, labels].clamp_max(-1e-6)
     odds = (-own.expm1()).log() - own
@@ -116,7 +116,7 @@ def excesses(bounds: Sequence[Bounds], log_probs: Tensor, rows: Tensor, labels: 
     pushed = least.isfinite().nonzero()[:, 0]
     odds = odds.index_put((pushed,), odds_against(log_probs[rows[pushed]], labels[pushed]))
     beyond = (least - odds).clamp_min(0) + (odds - most).clamp_min(0)
-    return weight * smooth_l1_loss(beyond, torch.zeros_like(beyond), reduction="none")
+    return torch.mul(weight, smooth_l1_loss(beyond, torch.zeros_like(beyond), reduction="none"))
 
 
 @dataclass(frozen=True)

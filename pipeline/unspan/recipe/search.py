@@ -42,7 +42,7 @@ class Search:
 
     @cached_property
     def askings(self) -> list[Asking]:
-        first = {}
+        first: dict[Cue, Asking] = {}
         for name, row in self.request.rows.items():
             if facts := self.request.facts[name]:
                 subject, ids = (
