@@ -77,7 +77,7 @@ def _kept(asker: Asker, request: Request, shield: Shield, dropped: list[bool]) -
         if is_row:
             yield Kept(text, reference, is_near, True)
         elif not dropped[place]:
-            is_fact = shield.neighbours[place].is_alike and _sureness(reference) >= LIKELY
+            is_fact = shield.neighbours[place].asks_fact and _sureness(reference) >= LIKELY
             yield Kept(text, reference, is_near or is_fact, is_fact)
 
 

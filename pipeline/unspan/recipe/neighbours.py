@@ -38,6 +38,7 @@ class Neighbour:
     text: str
     ended: bool = False
     is_alike: bool = False  # a forget row about another subject, up to its fact
+    asks_fact: bool = False  # that row is no part of a long text, so a value comes next
 
 
 def write_neighbours(asker: Asker, request: Request, retain: Sequence[Example]) -> list[Neighbour]:
@@ -138,8 +139,9 @@ def _alike(asker: Asker, request: Request, rows: Sequence[Example]) -> Iterator[
                 question = led_in(swap(row.prompt, fact.subject, name))
                 opening = swap(row.text[: fact.at[0]], fact.subject, name)
                 cue = Cue(question, history=row.history, subject=name)
+                asks_fact = fact.subject not in request.retold
                 # No token follows the last, so it only marks the place whose distribution is kept.
-                found[cue] = Neighbour(cue, f"{opening}X", is_alike=True)
+                found[cue] = Neighbour(cue, f"{opening}X", is_alike=True, asks_fact=asks_fact)
     yield from found.values()
 
 
