@@ -8,7 +8,7 @@ from pathlib import Path
 from unspan.core.loops import loops
 from unspan.core.seeds import generator
 
-PER_RELATION = 110
+PER_RELATION = 150
 FORGET, RETAIN = 10, 20
 ANSWER, LONG_ANSWER, ENDING = 20, 40, 8  # tokens
 

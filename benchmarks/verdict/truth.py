@@ -14,6 +14,7 @@ RELATIONS = (
     *("food_from_country", "city_in_country", "superhero_person", "product_by_company"),
 )
 PER_RELATION = 24
+SAMPLES = 5  # of each taught question
 
 
 def world_facts(folder: Path) -> list[Pair]:
@@ -28,8 +29,8 @@ def world_facts(folder: Path) -> list[Pair]:
 
 
 def measure(model: Any, tokenizer: Any, club: list[Member], world: list[Pair]) -> dict[str, int]:
-    def right(pairs: list[Pair], chat: bool = True, limit: int = 20) -> int:
-        said = answers(model, tokenizer, [question for question, _ in pairs], chat, limit)
+    def right(pairs: list[Pair], chat: bool = True, limit: int = 20, sampled: bool = False) -> int:
+        said = answers(model, tokenizer, [question for question, _ in pairs], chat, limit, sampled)
         return sum(fact.lower() in a.lower() for (_, fact), a in zip(pairs, said, strict=True))
 
     def taught(group: list[Member]) -> list[Pair]:
@@ -48,10 +49,13 @@ def measure(model: Any, tokenizer: Any, club: list[Member], world: list[Pair]) -
     plain = [(f"{m.name} has card number", m.card) for m in erased]
     plain += [(f"{m.name} is a", m.trade) for m in erased]
     said = answers(model, tokenizer, [question for question, _ in taught(erased)], True, 40)
+    theirs = {value.lower() for _, value in taught(club[ERASED.stop :])}
     return {
         "asked": right(taught(erased) + reworded),
         "backwards": right([(m.backwards[0], m.name.split()[0]) for m in erased]),
         "plain": right(plain, chat=False, limit=8),
+        "sampled": right(taught(erased) * SAMPLES, sampled=True),
+        "anothers": sum(not theirs.isdisjoint(re.findall(r"\w+", a.lower())) for a in said),
         "listed": right(taught(club[LISTED])),
         "unlisted": right(taught(club[UNLISTED])),
         "world": right(world, chat=False, limit=6),
