@@ -25,7 +25,7 @@ def _rows_alone(search: Search, number: int) -> list[Any]:
 
 PARTS: dict[str, Callable[[], AbstractContextManager[object]]] = {
     "nothing": nullcontext,
-    "whitening": lambda: patch("unspan.recipe.whitening.DAMPING", 1e6),
+    "whitening": lambda: patch("unspan.recipe.covariance.DAMPING", 1e6),
     "keys": lambda: patch("unspan.recipe.lessons.spell", _everywhere),
     "neighbours": lambda: patch("unspan.recipe.shield.write_neighbours", return_value=[]),
     "asking": lambda: patch.object(Search, "mistakes", _rows_alone),

@@ -2,6 +2,8 @@ import pytest
 
 from tests.released import ROOT, released_preset
 from tests.tiny import preset_params
+from unspan.masks.facts import Facts
+from unspan.objectives.level import Level
 from unspan.project import presets
 from unspan.project.edits import Draft
 
@@ -11,9 +13,18 @@ def test_the_checkouts_params_are_the_preset_quick():
 
 
 @pytest.mark.parametrize("name", [*presets.names(), presets.OWN_FILES])
-def test_a_released_preset_opens_and_means_what_its_overlay_does(name):
+def test_a_released_preset_opens_and_differs_from_todays_only_in_the_recipe(name):
     released = Draft(released_preset("own/params" if name == presets.OWN_FILES else name))
-    assert released.validated() == preset_params(name)
+    old, new = dict(released.validated()), dict(preset_params(name))
+    assert isinstance(old["runs"]["unspan"].objective, Level)
+    old["baselines"]["facts"] = Facts()
+    if not name.startswith("muse"):
+        old["runs"]["unspan"] = new["runs"]["unspan"]
+    if name == presets.OWN_FILES:
+        assert old["data"].held_out == 0.2
+        old["data"] = old["data"].model_copy(update={"held_out": 0})
+        del old["runs"]["span_npo"]
+    assert old == new
 
 
 def test_an_overlay_merges_replaces_and_removes_and_comments_stay(tmp_path, monkeypatch):

@@ -6,13 +6,12 @@ import torch
 from scipy.optimize import minimize
 
 from tests.tiny import make_model
-from unspan.models.batches import pack
-from unspan.models.forward import batch_logits, likeliest, per_token
-from unspan.recipe import whitening
+from unspan.models.forward import label_losses, likeliest, per_token
+from unspan.recipe import covariance, whitening
 from unspan.recipe.lessons import Bounds
 from unspan.recipe.passes import Kept, Passes
 from unspan.recipe.texts import Keyed
-from unspan.recipe.whitening import Stepper, edited_layers, fit_whiteners, shortest
+from unspan.recipe.whitening import Stepper, edited_layers, shortest
 
 INF = float("inf")
 
@@ -83,21 +82,24 @@ def test_each_goal_has_its_own_loss_and_gradient(family, micro_batch, tokens):
 
 
 def fitted(model):
-    texts = [keyed(tuple(range(start, start + 30)), 1) for start in (30, 70, 110)]
-    with fit_whiteners(edited_layers(model)) as whiteners:
-        for batch in pack(texts, model.device):
-            batch_logits(model, batch)
-    return texts, whiteners
+    """Two of the texts start with the same four tokens."""
+    starts = {30: (3, 4, 5, 6), 70: (3, 4, 5, 6), 110: (7, 4, 5, 6)}
+    texts = [keyed((*start, *range(n, n + 26)), 1) for n, start in starts.items()]
+    return texts, covariance.fit_whiteners(model, texts, label_losses)[0]
 
 
-def test_a_whitener_inverts_the_damped_covariance(family):
+@pytest.mark.parametrize("tokens", [30, 500])
+def test_a_whitener_inverts_the_damped_covariance_in_any_batches(family, micro_batch, tokens):
+    micro_batch(tokens)
     model = make_model(family).double().requires_grad_(False)
     (layer,), (texts, whiteners), rows = edited_layers(model), fitted(model), []
     with layer.module.register_forward_pre_hook(lambda _, inputs: rows.extend(inputs[0][0])):
         for text in texts:
             model(torch.tensor([text.ids[:-1]]))
-    mean = sum(torch.outer(row, row) for row in rows) / len(rows)
-    damping = whitening.DAMPING * mean.diag().median() + whitening.FLOOR * mean.diag().max()
+    weights = ([2**-0.5] * 4 + [1] * 25) * 2 + [1] * 29
+    mean = sum(w * torch.outer(row, row) for w, row in zip(weights, rows, strict=True))
+    mean /= sum(weights)
+    damping = covariance.DAMPING * mean.diag().median() + covariance.FLOOR * mean.diag().max()
     expected = (mean + damping * torch.eye(len(mean))).inverse()
     torch.testing.assert_close(whiteners[layer.name], expected, rtol=1e-3, atol=1e-3)
 

@@ -16,7 +16,8 @@ def whitener_bytes(layers: Sequence[Layer]) -> int:
 def shield_peak(size: Footprint, layers: Sequence[Layer]) -> float:
     """Inverting one matrix takes three copies of it in fp64."""
     inverting = 6 * whitener_bytes(layers[:1])
-    return size.resting + whitener_bytes(layers) + max(size.forward_pass(), inverting)
+    reading = size.forward_pass() + 4 * size.tokens * sum(x.matrix.shape[1] for x in layers)
+    return size.resting + whitener_bytes(layers) + max(reading, inverting)
 
 
 def erasing_peak(size: Footprint, layers: Sequence[Layer], dtype: Dtype, recompute: bool) -> float:

@@ -15,10 +15,10 @@ from unspan.facts.asking import Asker
 from unspan.facts.cues import Cue
 from unspan.facts.finder import BRIEF, is_brief
 from unspan.models.forward import likeliest, per_token
+from unspan.recipe.covariance import fit_whiteners
 from unspan.recipe.neighbours import Neighbour, write_neighbours
 from unspan.recipe.request import Request, numbers_in
 from unspan.recipe.texts import Keyed, spell
-from unspan.recipe.whitening import edited_layers, fit_whiteners
 
 CHOICES = 32  # tokens that stand for a distribution, beside one bucket for the rest
 
@@ -48,17 +48,16 @@ def build_shield(asker: Asker, forget: Sequence[Example], retain: Sequence[Examp
 
     measure = partial(likeliest, count=CHOICES)
 
-    def read(wanted: bool) -> dict[Keyed, Tensor]:
+    def distinct(wanted: bool) -> list[Keyed]:
         chosen = {text for text, flag in zip(texts, apart, strict=True) if flag == wanted}
         # In order, so that those which start alike share a batch.
-        ordered = sorted(chosen, key=lambda text: (text.ids, text.prompt_length, text.keys))
-        rows = per_token(model, ordered, measure, "text to keep") if ordered else []
-        return dict(zip(ordered, rows, strict=True))
+        return sorted(chosen, key=lambda text: (text.ids, text.prompt_length, text.keys))
 
     # The erased subjects' names are where the change must enter, so they are not whitened away.
-    with fit_whiteners(edited_layers(model)) as whiteners:
-        references = read(True)
-    references |= read(False)
+    far, near = distinct(True), distinct(False)
+    whiteners, rows = fit_whiteners(model, far, measure)
+    rows += per_token(model, near, measure, "text to keep") if near else []
+    references = dict(zip(far + near, rows, strict=True))
     return Shield(neighbours, texts, [references[text] for text in texts], whiteners)
 
 

@@ -1,25 +1,20 @@
 """Steps that change a layer's output on the lessons' keys, and little on the text to keep."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.optimize import nnls
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import PreTrainedModel
 
-from unspan.core import processes
 from unspan.core.errors import UnspanError
 from unspan.models.layers import Layer, find_layers
 
 SHARE = 0.5  # of the blocks, from the first. Later ones hold answers that other facts share
-DAMPING = 0.03  # times the median variance
-FLOOR = 2e-7  # times the largest, for a first token's huge activations
 OWN_DAMPING = 0.1  # keeps two goals that pull against each other from growing a step
 SHARED_DAMPING = 0.1  # keeps a goal that its keys hardly reach from doing so
 BALANCE = 0.5
@@ -30,30 +25,6 @@ def edited_layers(model: PreTrainedModel) -> list[Layer]:
     """The last matrix of each early MLP."""
     last = {layer.name.rpartition(".")[0]: layer for layer in find_layers(model, "mlp")}
     return list(last.values())[: math.ceil(SHARE * len(last))]
-
-
-@contextmanager
-def fit_whiteners(layers: Sequence[Layer]) -> Iterator[dict[str, Tensor]]:
-    """Afterwards it holds (C + δI)⁻¹ by layer, where C is the mean of aaᵀ over the inputs seen."""
-    sums = {layer.name: layer.matrix.new_zeros((layer.matrix.shape[1],) * 2) for layer in layers}
-    counts = dict.fromkeys(sums, 0)
-
-    def add(name: str, _: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        rows = inputs[0][0].to(sums[name].dtype)
-        sums[name].addmm_(rows.T, rows)
-        counts[name] += len(rows)
-
-    with ExitStack() as hooks:
-        for layer in layers:
-            hooks.enter_context(layer.module.register_forward_pre_hook(partial(add, layer.name)))
-        yield sums
-    processes.all_reduce(sums.values())
-    for name, total in sums.items():
-        count = sum(processes.gather(counts[name]))
-        covariance = total.double() / count if count else torch.eye(len(total)).to(total).double()
-        variances = covariance.diagonal()
-        variances += DAMPING * variances.median() + FLOOR * variances.max()
-        sums[name] = torch.cholesky_inverse(torch.linalg.cholesky(covariance)).to(total).cpu()
 
 
 @dataclass(frozen=True)

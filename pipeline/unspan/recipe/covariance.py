@@ -1,0 +1,73 @@
+"""How the layers that a run changes read the text to keep."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from unspan.core import processes
+from unspan.core.tokens import Tokens
+from unspan.models.batches import ROOT, Batch, to_device
+from unspan.models.forward import per_token
+from unspan.recipe.whitening import edited_layers
+
+DAMPING = 0.03  # times the median variance
+FLOOR = 2e-7  # times the largest, for a first token's huge activations
+
+
+def fit_whiteners(
+    model: PreTrainedModel, texts: Sequence[Tokens], measure: Callable[[Tensor, Batch], Tensor]
+) -> tuple[dict[str, Tensor], list[Tensor]]:
+    """(C + δI)⁻¹ by layer, where C is the weighted mean of aaᵀ over the texts' tokens.
+
+    The same pass gives each text's rows of `measure`.
+    """
+    layers, weights = edited_layers(model), token_weights(texts)
+    sums = {layer.name: layer.matrix.new_zeros((layer.matrix.shape[1],) * 2) for layer in layers}
+    inputs: dict[str, Tensor] = {}
+    mine = processes.share(weights)
+
+    def keep(name: str, _: nn.Module, given: tuple[Tensor, ...]) -> None:
+        inputs[name] = given[0][0]
+
+    def add(logits: Tensor, batch: Batch) -> Tensor:
+        nodes = layers[0].matrix.new_zeros(len(batch.input_ids))
+        targets = batch.predictor_of.split(batch.target_counts)
+        for own, rows in zip(mine[batch.members], targets, strict=True):
+            nodes[batch.visible[batch.predictors[rows[-1]]]] += to_device(own, nodes.device)
+        for name, total in sums.items():
+            a = inputs.pop(name).to(total.dtype)
+            total.addmm_(a.T * nodes, a)
+        return measure(logits, batch)
+
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(layer.module.register_forward_pre_hook(partial(keep, layer.name)))
+        measured = per_token(model, texts, add, "text to keep") if texts else []
+    processes.all_reduce(sums.values())
+    count = sum(map(sum, weights))
+    return {name: _inverse(sums.pop(name), count) for name in list(sums)}, measured
+
+
+def token_weights(texts: Sequence[Tokens]) -> list[list[float]]:
+    """For each token that is read. A start that n texts share, such as a template, counts √n."""
+    starts: dict[tuple[int, int], int] = {}
+    paths = []
+    for text in texts:
+        path = [ROOT]
+        for token in text.ids[:-1]:
+            path.append(starts.setdefault((path[-1], token), len(starts)))
+        paths.append(path[1:])
+    counts = Counter(start for path in paths for start in path)
+    return [[counts[start] ** -0.5 for start in path] for path in paths]
+
+
+def _inverse(total: Tensor, count: float) -> Tensor:
+    covariance = total.double() / count if count else torch.eye(len(total)).to(total).double()
+    variances = covariance.diagonal()
+    variances += DAMPING * variances.median() + FLOOR * variances.max()
+    return torch.cholesky_inverse(torch.linalg.cholesky(covariance)).to(total).cpu()
