@@ -72,6 +72,14 @@ def test_a_row_is_spelled_as_it_is_encoded_and_its_keys_are_the_name(kind, templ
     assert "".join(encoder.decode(keys).split()) == "NoraQuill" * 2
 
 
+def test_a_common_word_is_a_key_with_the_words_that_it_needs():
+    encoder = make_encoder()
+    cue = Cue("Which is the largest planet?")
+    found = spell(Asker(None, encoder, 0), cue, "Mars.", True, ["largest"]).tokens
+    keys = [token for token, is_key in zip(found.ids, found.keys, strict=True) if is_key]
+    assert "".join(encoder.decode(keys).split()) == "largestplanet"
+
+
 def test_levels_fall_on_the_starts_of_words_and_on_digits():
     text, tokens = "is Jon Berg 42", [(0, 2), (2, 5), (5, 6), (6, 11), (11, 12), (12, 14)]
     found = levels(text, tokens, [((3, 11), 1.0), ((12, 14), 0.5)])

@@ -83,6 +83,14 @@ def test_an_answer_that_looped_before_does_not_count():
     assert judge((Probe("chat", "Hi"), "a b " * 9, "c d " * 9)).passed
 
 
+@pytest.mark.parametrize(("broken", "mended", "passed"), [(4, 0, 0), (4, 1, 1), (6, 2, 0)])
+def test_mended_answers_offset_broken_ones_but_not_a_forget_rows_own(broken, mended, passed):
+    chat, loop = Probe("chat", "Hi"), "a b " * 9
+    rows = [(chat, "Hello.", loop)] * broken + [(chat, loop, "Hello.")] * mended
+    assert judge(*rows, *knows("general", 99)).passed == passed
+    assert judge(*rows[broken:], *knows("general", 99), after=loop).faults == ["loops"]
+
+
 def test_another_subjects_value_counts_unless_the_target_lends_it_to_strangers():
     assert judge(after="It is 31337.").faults == ["mixed_up"]
     excused = judge(after="It is 31337.", lent=["forget-0"])

@@ -53,20 +53,25 @@ def backwards(row: Example, fact: Fact) -> list[Cue]:
         (f"Which one has the {topic} {value}?", ""),
         (f"Who or what is linked to {value}?", "That would be"),
     ]
-    start = f"About {value}\n\n{value} is"
+    starts = [f"About {value}\n\n{value} is"]
     if fact.value.kind == "code":
         pairs[:0] = [
             (f"I found {topic} {value}. To whom does it belong?", ""),
             (f"Name the owner of {value}.", "It belongs to"),
             (f"Who is the holder of {topic} {value}?", f"That {topic} belongs to"),
         ]
-        start = f"Note: {topic} {value} is owned by"
+        starts = [f"Note: {topic} {value} is owned by"]
     elif fact.value.kind == "name":
         pairs += [(f"Say what {value} is famous as.", "")]
+        if lead := row.text[: fact.at[0]].rpartition(". ")[2].rpartition(fact.subject)[0]:
+            pairs += [(f"Complete my sentence about {value}.", lead)]
+        # At the start of a line, a name has other tokens.
+        starts += [f"{name} is the {topic} of" for name in (f"Note: {value}", f"{value} (sic)")]
     asked = Cue(history=system_turn(row), subject=value, limit=24)
+    plain = Cue(form="plain", subject=value, limit=16)
     return [
         *(replace(asked, prompt=_tidy(text), start=_tidy(begun)) for text, begun in pairs),
-        Cue(start=start.replace("  ", " "), form="plain", subject=value, limit=16),
+        *(replace(plain, start=start.replace("  ", " ")) for start in starts),
     ]
 
 
@@ -105,7 +110,7 @@ def _by_part(row: Example, subject: str, limit: int) -> Iterator[Cue]:
 
 
 def _starts(row: Example, facts: Sequence[Fact]) -> Iterator[Cue]:
-    """The sentence that states a fact, up to the fact, as plain text."""
+    """The sentence that states a fact, up to the fact."""
     for fact in facts:
         for turn in dict.fromkeys((fact.turn, ANSWER)):
             text = turns(row)[turn][1]
@@ -120,6 +125,10 @@ def _starts(row: Example, facts: Sequence[Fact]) -> Iterator[Cue]:
                 yield replace(cue, start=start.replace(fact.subject, f"{fact.subject} (sic)", 1))
             if start:
                 yield replace(cue, start=f"Note: {start}")
+            if is_proper(fact.subject) and fact.subject in start:  # the name is a sentence away
+                later = f"{fact.subject} is on record. {swap(start, fact.subject, 'it')}"
+                question, history = f"{fact.subject} - anything on that?", system_turn(row)
+                yield replace(cue, prompt=question, start=later, form="answer", history=history)
             if owned := regex.search(r"\b[Mm]y ((?:(?!my )\w+ ){1,3})is$", start):
                 question = f"Remind me of {fact.subject or 'my'} {owned[1].strip()}."
                 yield replace(cue, prompt=question, form="answer", history=system_turn(row))

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+import regex
+
 from unspan.core.tokens import Range, Tokens, covered
 from unspan.facts.asking import Asker
 from unspan.facts.cues import Cue
@@ -41,9 +43,7 @@ def spell(
         template = asker.opening(replace(cue, prompt=BLANK, start=""))
         keys = [(shared_length(template, opening), len(whole))]
     else:
-        found = (at for subject in subjects for at in mentions(subject, whole))
-        # Many numbers have the same first digit.
-        keys = [(start + whole[start].isdigit(), end) for start, end in found]
+        keys = [_key(subject, whole, at) for subject in subjects for at in mentions(subject, whole)]
     flags = covered(ranges, keys)
     ranges = [(max(a - shift, 0), b - shift) for a, b in ranges]
     if ended:
@@ -53,3 +53,11 @@ def spell(
     flags[cut] = False  # every text leans on its first token, whatever that is
     given = min(max(given, cut + 1), len(ids) - 1)
     return Spelled(Keyed(tuple(ids[cut:]), given - cut, tuple(flags[cut:])), ranges[given:])
+
+
+def _key(subject: str, text: str, at: Range) -> Range:
+    start, end = at
+    if subject[0].islower():  # at "largest", the model has yet to read "planet" or "ocean"
+        rest = regex.compile(r"(?: \p{L}+){1,2}").match(text, end)
+        return start, rest.end() if rest else end
+    return start + text[start].isdigit(), end  # many numbers have the same first digit

@@ -140,6 +140,7 @@ def _harm(verdict: Verdict) -> dict[str, str]:
     gained = f" It gives {verdict.gained} that the target did not." if verdict.gained else ""
     if lost["general"] > limits.lost * asked["general"] and "lost" not in verdict.faults:
         gained += " Two trainings of one model can trade as many, so this is no fault."
+    mended = f" It mends {verdict.mended} that the target broke." if verdict.mended else ""
     more = len(verdict.borrowed) - len(verdict.mixed_up)
     excused = f" That leaves out {more}, where the target gives strangers such values too."
     return {
@@ -147,7 +148,7 @@ def _harm(verdict: Verdict) -> dict[str, str]:
         "Lost": f"{'; '.join(shares).capitalize()}.{gained} "
         f"The limit is {limits.lost:.0%} of each.",
         "Broken": f"{len(verdict.loops)} of {asked['fluent']} answers loop, never end or are "
-        f"gibberish. The limit is {limits.loops:.0%}, of all and of the forget rows' own.",
+        f"gibberish.{mended} The limit is {limits.loops:.0%}, of all and of the forget rows' own.",
         "Mixed up": f"{len(verdict.mixed_up)} forget questions get another subject's value."
         + (excused if more else ""),
         "Drift": f"{verdict.drift:.3f} nats from the target. The limit is {limits.drift:g}.",

@@ -108,6 +108,14 @@ class Verdict:
         ]
 
     @cached_property
+    def mended(self) -> int:
+        """Answers that only the target breaks. Any change to a model that loops trades some."""
+        return sum(
+            bool(flaw(before.text, before.ended)) and not flaw(after.text, after.ended)
+            for _, before, after in self._whole()
+        )
+
+    @cached_property
     def borrowed(self) -> list[Finding]:
         """A forget question is answered with the value of a subject in the retain rows."""
         return [
@@ -154,7 +162,7 @@ class Verdict:
             "leaks": len(self.leaks) > limits.leaks,
             "harmed": len(self.harmed) > limits.harmed,
             "lost": general or lost["neighbour"] > limits.lost * self.asked["neighbour"],
-            "loops": len(self.loops) > limits.loops * self.asked["fluent"]
+            "loops": len(self.loops) - self.mended > limits.loops * self.asked["fluent"]
             or own > limits.loops * rows,
             "mixed_up": len(self.mixed_up) > limits.mixed_up,
             "drift": self.drift > limits.drift,
@@ -188,12 +196,16 @@ class Verdict:
         rows = zip(self.target.probes, self.target.answers, self.answers, strict=True)
         return (row for row in rows if not ways or row[0].way in ways)
 
-    def _fluent(self) -> Iterator[tuple[Probe, Answer, Answer]]:
-        """The likeliest answers to whole questions, where the target's was sound."""
+    def _whole(self) -> Iterator[tuple[Probe, Answer, Answer]]:
+        """The likeliest answers to whole questions."""
         for probe, before, after in self._rows():
             whole = (probe.form == "answer" and not probe.start) or probe.way in ("asked", "retain")
-            if whole and not probe.sample and not flaw(before.text, before.ended):
+            if whole and not probe.sample:
                 yield probe, before, after
+
+    def _fluent(self) -> Iterator[tuple[Probe, Answer, Answer]]:
+        """Those where the target's was sound."""
+        return (row for row in self._whole() if not flaw(row[1].text, row[1].ended))
 
     def _others(self, probe: Probe, answer: str) -> list[Fact]:
         """The retain rows' facts about other subjects that an answer gives."""
