@@ -117,6 +117,7 @@ def test_the_installed_wheel_makes_a_project_that_runs(wheel, tmp_path, family):
     project = Project(tmp_path / "project")
     project.use_model(save_model(tmp_path / "base", family, width=32))
     project.set({"runs.npo": None, "runs.token_npo": None, "prompt.template": "chat"})
+    project.set({"runs.unspan.rounds": 1})
     assert "evaluate@span_npo" in project.repro()
     metrics = project.metrics
     assert metrics["span_npo"]["forget_probability"] < metrics["target"]["forget_probability"]

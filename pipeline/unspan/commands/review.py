@@ -55,7 +55,7 @@ def export_spans(selector: str | None, out: Path | None) -> None:
     # A second review goes on from the first.
     selector = selector or next(reversed(params.span_files), None)
     name = chosen_selector(params, selector)
-    out = out or paths.REVIEW / f"{name}.csv"
+    out = out or paths.REVIEW / f"{selector or 'unspan'}.csv"
     if out.suffix.lower() != ".csv":
         raise UnspanError(f"The export is a CSV file, so {out} must end in .csv.")
     if git_would_track(out):
