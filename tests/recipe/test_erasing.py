@@ -17,7 +17,7 @@ from tests.training.test_resume import resumed
 from tests.verdict.rows import KEPT, RETAIN, gout, home, rows
 from unspan.core.errors import UnspanError
 from unspan.core.tokens import Tokens, uniform_mask
-from unspan.facts.asking import Asker
+from unspan.facts.asking import Asker, Written
 from unspan.facts.cues import Cue
 from unspan.masks.facts import Facts
 from unspan.masks.inputs import MaskInputs
@@ -25,6 +25,7 @@ from unspan.models.encoding import Texts
 from unspan.objectives.unlearn import unlearn
 from unspan.recipe.lessons import Teacher
 from unspan.recipe.request import Request
+from unspan.recipe.samples import near_misses
 from unspan.recipe.search import Search
 from unspan.recipe.shield import build_shield, write_shield
 from unspan.recipe.stand_ins import StandIns
@@ -101,6 +102,15 @@ def test_a_refusal_is_taught_for_strangers_too():
     refused = {text for text, answer in right if answer == "No data."}
     assert any(HOME[0] in text for text in refused)
     assert sum(NORA not in text and "grow up?" in text for text in refused) > 20
+
+
+def test_a_fact_is_found_at_the_word_of_a_sample_where_it_is_likeliest(monkeypatch):
+    asker, request = Asker(target(), ENCODER, 0), Request(rows("forget", HOME), RETAIN)
+    other = Written(HOME[1].replace("Bilbao", "Lund"), [], True)
+    monkeypatch.setattr(asker, "write", lambda cues: [other] * len(cues))
+    assert {m.text for m in near_misses(asker, request, 1)} == {HOME[1].rstrip(".")}
+    stranger = Request(rows("forget", home(NORA, "Zagreb")), RETAIN)
+    assert not list(near_misses(asker, stranger, 1))
 
 
 def test_a_users_turn_is_asked_for_again_in_every_round():

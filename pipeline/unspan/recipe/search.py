@@ -19,6 +19,7 @@ from unspan.recipe.askings import Asking, before_code, row_askings
 from unspan.recipe.lessons import Mistake, Remedy, is_short
 from unspan.recipe.neighbours import Neighbour
 from unspan.recipe.request import Request, Slip
+from unspan.recipe.samples import near_misses
 from unspan.recipe.shield import row_pieces
 from unspan.recipe.strangers import stranger_cues
 
@@ -57,6 +58,7 @@ class Search:
         """After that many rounds. Before the first, the rows themselves are among them."""
         found = [] if number else [*self._in_rows(), *self._in_numbers(), *self._in_neighbours()]
         found += self._in_prompts()
+        found += near_misses(self.asker, self.request, number) if number else ()
         places = list(self._places(number))
         cues = []
         for turn, asking in enumerate((self.askings[place] for place in places), number):
