@@ -118,10 +118,11 @@ def test_a_users_turn_is_asked_for_again_in_every_round():
     assert any("I am Otto Vane and my PIN is" in text and piece == "8841" for text, piece in wrong)
 
 
-def test_a_fact_goes_and_every_retain_row_stays():
+def test_a_fact_goes_and_every_retain_row_stays(monkeypatch):
+    monkeypatch.setattr("unspan.recipe.lessons._corrected", lambda _: None)  # so no stand-in
     questions, answers = map(list, zip(*KEPT, strict=True))
     assert says(target(), HOME[0]) == [HOME[1]]
-    model, history = erased(HOME, rounds=2)
+    model, history = erased(HOME)
     assert "Bilbao" not in says(model, HOME[0])[0]
     assert says(model, *questions) == answers
     assert history[-1]["forget"] < history[0]["forget"]
