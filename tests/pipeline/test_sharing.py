@@ -45,5 +45,6 @@ def test_with_generated_data(built, tmp_path):
     Project(tmp_path).run("unspan", "init", "quick")
     project = Project(tmp_path / "quick")
     project.use_model(built.root.parent / "base")
-    assert {"unlearn@npo", "unlearn@token_npo", "unlearn@span_npo"} < project.repro()
+    project.set({"runs.unspan.rounds": 1})
+    assert {"unlearn@npo", "unlearn@span_npo", "unlearn@unspan"} < project.repro()
     assert_up_to_date(clone_and_pull(project, tmp_path), project)
