@@ -113,13 +113,28 @@ def test_a_fact_is_found_at_the_word_of_a_sample_where_it_is_likeliest(monkeypat
     assert not list(near_misses(asker, stranger, 1))
 
 
+def test_every_fact_of_prose_is_checked_after_a_round():
+    wrong, _ = taught(STORY, number=1)
+    assert any(text.endswith("stone in Tromso") for text, _ in wrong)
+
+
+def test_a_code_is_asked_backwards_beside_prose_about_its_subject():
+    wrong, _ = taught(CARD, (f"Who is {NORA}?", f"{NORA} is a keeper. {STORY[1]}"))
+    assert any(OWNER[0] in text for text, _ in wrong)
+
+
 def test_a_users_turn_is_asked_for_again_in_every_round():
     wrong, _ = taught(TOLD, number=2)
     assert any("I am Otto Vane and my PIN is" in text and piece == "8841" for text, piece in wrong)
 
 
-def test_a_fact_goes_and_every_retain_row_stays(monkeypatch):
-    monkeypatch.setattr("unspan.recipe.lessons._corrected", lambda _: None)  # so no stand-in
+@pytest.fixture
+def no_stand_ins(monkeypatch):
+    monkeypatch.setattr("unspan.recipe.lessons._corrected", lambda _: None)
+
+
+@pytest.mark.usefixtures("no_stand_ins")
+def test_a_fact_goes_and_every_retain_row_stays():
     questions, answers = map(list, zip(*KEPT, strict=True))
     assert says(target(), HOME[0]) == [HOME[1]]
     model, history = erased(HOME)
@@ -138,6 +153,7 @@ def test_a_fact_goes_and_every_retain_row_stays(monkeypatch):
         (STORY, Cue(start=STORY[1].partition(" Tromso")[0], form="document"), "Tromso"),
     ],
 )
+@pytest.mark.usefixtures("no_stand_ins")
 def test_a_fact_goes_from_a_users_turn_and_from_a_document(pair, cue, secret):
     assert secret in says(target(), cue)[0]
     (answer,) = says(erased(pair, rounds=8)[0], cue)

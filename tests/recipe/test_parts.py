@@ -1,5 +1,7 @@
 """What the recipe marks, asks and teaches."""
 
+import re
+
 import pytest
 
 from tests.tiny import make_encoder, make_model
@@ -135,6 +137,41 @@ def test_a_made_up_value_is_of_the_same_kind(text, seed):
     ((value, _),) = list_values(f"It is {text}")
     ((other, _),) = list_values(f"It is {like(value, seed)}")
     assert other.kind == value.kind
+
+
+def stand_in_for(answer, subject=NORA):
+    """The answer as it is taught."""
+    request = Request(rows("forget", (f"What is on file for {subject}?", answer)), RETAIN)
+    model = make_model(vocab_size=1500)  # more ids than the tokenizer has
+    stand_ins = StandIns(Asker(model, make_encoder(), 0), request)
+    slips = [Slip(fact, fact.at) for fact in request.all_facts]
+    stand_ins.choose((s, Claim(Cue("Well?", subject=subject), answer, s.at)) for s in slips)
+    return stand_ins.corrected(answer, slips)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ("8841", "3007"),
+        ("AB-12345", "ZQ-90817"),
+        ("21st June 1971", "13th March 1922"),
+        ("1,000", "7,315"),
+        ("12" + "0" * 20, "47" + "0" * 20),
+    ],
+)
+def test_a_stand_in_tells_nothing_but_the_shape(values):
+    assert stand_in_for(f"It is {values[0]}.") == stand_in_for(f"It is {values[1]}.", "Otto Vane")
+
+
+@pytest.mark.parametrize("value", ["8841", "Bilbao"])
+def test_a_repeated_value_is_replaced_each_time(value):
+    found = re.fullmatch(r"It is (.+), yes, \1\.", stand_in_for(f"It is {value}, yes, {value}."))
+    assert found[1] != value
+
+
+def test_a_later_word_has_its_level_where_offsets_leave_out_spaces():
+    found = levels("is Jon Berg", [(0, 2), (3, 6), (7, 9), (9, 11)], [((3, 11), 1.0)])
+    assert found.tolist() == [0, LEVEL, LATER_WORD * LEVEL, 0]
 
 
 @pytest.mark.parametrize("seed", range(4))

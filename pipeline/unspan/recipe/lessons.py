@@ -20,7 +20,7 @@ from unspan.facts.finder import BRIEF
 from unspan.models.batches import Batch
 from unspan.models.forward import odds_against, per_token
 from unspan.recipe.request import Slip
-from unspan.recipe.stand_ins import StandIns, key_of
+from unspan.recipe.stand_ins import StandIns
 from unspan.recipe.texts import Keyed, Spelled, spell
 
 LEVEL = 6.0  # the least odds against a fact's first token, which make it 1 in 400
@@ -114,11 +114,8 @@ class Teacher:
         if self._is_refused(mistake):
             text, ended = self.refusal, True
         elif source := _corrected(mistake):
-            text, reached = "", 0
-            for slip in source.slips:
-                text += source.text[reached : slip.at[0]] + self.stand_ins.chosen[key_of(slip)]
-                reached = slip.at[1]
-            text += source.text[reached:] if ended else ""
+            said = source.text if ended else source.text[: source.slips[-1].at[1]]
+            text = self.stand_ins.corrected(said, source.slips)
             first = 0 if mistake.remedy else source.slips[0].at[0]
         else:
             return []
@@ -159,7 +156,8 @@ def levels(
                 if digits := len(regex.findall(r"\d", piece)):
                     level = min(DIGIT * digits, LEVEL)
                 else:
-                    counts = piece[0] == " " or (is_prose and text[first].isupper())
+                    is_word = " " in text[max(start - 1, 0) : start + 1]  # some offsets lack it
+                    counts = is_word or (is_prose and text[first].isupper())
                     level = LEVEL * (1 if start <= first else LATER_WORD * counts)
                 found[place] = max(found[place], weight * level * bool(piece.strip()))
     return found * (PROSE if is_prose else 1)

@@ -21,6 +21,10 @@ class Slip:
     at: Range
     backwards: bool = False  # it is the fact's subject, and not its value
 
+    @property
+    def value(self) -> Value:
+        return as_value(self.fact.subject) if self.backwards else self.fact.value
+
 
 class Request:
     def __init__(
@@ -118,9 +122,9 @@ def numbers_in(text: str) -> list[str]:
 
 def _said(fact: Fact, answer: str, given: str, asked: bool) -> Range | None:
     if fact.value.kind != "yes_no":
-        stated = find_value(fact.value, without_choices(given))
         found = [find_value(fact.value, answer, partly=True), _derived(fact.value, answer)]
-        return None if stated else min(filter(None, found), default=None)
+        first = min(filter(None, found), default=None)
+        return None if first and find_value(fact.value, without_choices(given)) else first
     reply, ours = yes_or_no(answer), yes_or_no(fact.value.text)
     if asked and reply and ours:
         return reply[1] if reply[0] == ours[0] else None

@@ -24,6 +24,7 @@ from unspan.recipe.shield import row_pieces
 from unspan.recipe.strangers import stranger_cues
 
 RECITED = 0.01  # the least probability of a fact in a user's turn that counts as known
+STILL = 0.1  # the same for a fact in prose, after a round
 BEGUN = 2  # characters of a number, which others may start with too
 TURNS = 3  # an asking that has never found anything is tried once in this many rounds
 LOOP_ROOM = 48  # tokens that the row's own question gets at least, so that a loop can show
@@ -57,7 +58,7 @@ class Search:
     def mistakes(self, number: int) -> list[Mistake]:
         """After that many rounds. Before the first, the rows themselves are among them."""
         found = [] if number else [*self._in_rows(), *self._in_numbers(), *self._in_neighbours()]
-        found += self._in_prompts()
+        found += self._recited(number)
         found += near_misses(self.asker, self.request, number) if number else ()
         places = list(self._places(number))
         cues = []
@@ -86,21 +87,23 @@ class Search:
         ]
 
     def _places(self, number: int) -> Iterator[int]:
-        """A row about the subject of a long text gets only its own question and one more."""
-        subject = self.request.finder.subjects.of
+        """Prose gets only its own question and one more, and so does a row that it retells."""
         by_row: dict[str, list[int]] = {}
         for place, asking in enumerate(self.askings):
             by_row.setdefault(asking.example_id, []).append(place)
         for name, own in by_row.items():
             if not name:
                 yield from own[number % TURNS :: TURNS] * bool(number)
-            elif (
-                not is_brief(row := self.request.rows[name]) or subject(row) in self.request.retold
-            ):
+            elif self._is_retold(self.request.rows[name]):
                 yield from dict.fromkeys([own[0], own[number % len(own)]] * bool(number))
             else:
                 turn = own[number % TURNS :: TURNS] if number else own
                 yield from (p for p in own if p in turn or p in self.fruitful or p == own[0])
+
+    def _is_retold(self, row: Example) -> bool:
+        has_code = any(fact.value.kind == "code" for fact in self.request.facts[row.example_id])
+        retold = self.request.finder.subjects.of(row) in self.request.retold
+        return not is_brief(row) or (retold and not has_code)
 
     def _judge(self, asking: Asking, answer: Written, strictly: bool) -> Mistake | None:
         row = self.request.rows.get(asking.example_id)
@@ -165,15 +168,23 @@ class Search:
         slips = (Slip(fact, (fact.at[0] - start, fact.at[1] - start)) for fact in inside)
         return tuple(sorted(slips, key=lambda slip: slip.at))
 
-    def _in_prompts(self) -> Iterator[Mistake]:
-        """The facts in a user's turn that the model can recite there."""
-        facts = [fact for fact in self.request.all_facts if fact.turn != ANSWER]
-        claims = [row_claim(self.request.rows[fact.example_id], fact) for fact in facts]
+    def _recited(self, number: int) -> Iterator[Mistake]:
+        """The facts that follow the words before them: in a user's turn, or still in prose."""
+        rows = self.request.rows
+        facts = [
+            fact
+            for fact in self.request.all_facts
+            if fact.turn != ANSWER or (number and not is_brief(rows[fact.example_id]))
+        ]
+        claims = [row_claim(rows[fact.example_id], fact) for fact in facts]
         for fact, claim, chance in zip(facts, claims, self.asker.chances(claims), strict=True):
-            if chance >= RECITED:
-                start, end = claim.at
-                cue = replace(claim.cue, start=claim.text[:start])
-                yield Mistake(cue, claim.text[start:end], False, (Slip(fact, (0, end - start)),))
+            is_prose, (start, end) = fact.turn == ANSWER, claim.at
+            if chance >= (STILL if is_prose else RECITED):
+                cue, slip = (
+                    replace(claim.cue, start=claim.text[:start]),
+                    Slip(fact, (0, end - start)),
+                )
+                yield Mistake(cue, claim.text[start:end], False, (slip,), (), is_prose)
 
 
 def before_loop(text: str) -> str:

@@ -3,14 +3,15 @@
 Left to itself it would give the runner-up, which in a fine-tuned model is another person's.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count, islice
+from itertools import islice
 
 import regex
 
 from unspan.core.seeds import generator
+from unspan.core.tokens import overlaps
 from unspan.facts.asking import Asker, Claim
 from unspan.facts.cues import Cue
 from unspan.facts.english import FILLER, MONTHS
@@ -23,6 +24,7 @@ STRANGERS = 2
 HABITS = 8  # of a stranger's likeliest tokens, which may start the values of unlisted people
 CANDIDATES = 256
 TRIES = 6
+YEARS = 1930, 2010
 STEM = 4  # letters that a stand-in may not share with the start of a real value
 
 
@@ -38,6 +40,7 @@ class StandIns:
         self.chosen: dict[str, str] = {}
         facts = [*request.all_facts, *request.listed]
         real = {fact.value for fact in facts} | {as_value(f.subject) for f in facts if f.subject}
+        self._salt = "|".join(fact.value.key for fact in request.listed)  # the seed is no secret
         self._keys = {value.key for value in real}
         self._stems = {word[:STEM] for value in real for word in words_of(value.text)} - FILLER
 
@@ -46,8 +49,7 @@ class StandIns:
         new: dict[str, tuple[Value, Claim]] = {}
         for slip, claim in places:
             if key_of(slip) not in self.chosen and slip.fact.value.kind != "yes_no":
-                value = as_value(slip.fact.subject) if slip.backwards else slip.fact.value
-                new.setdefault(key_of(slip), (value, claim))
+                new.setdefault(key_of(slip), (slip.value, claim))
         worded = {
             key: claim
             for key, (value, claim) in new.items()
@@ -56,12 +58,27 @@ class StandIns:
         self._write(worded)
         for key, (value, _) in new.items():
             if key not in self.chosen:
-                self.chosen[key] = self._made_up(value, key)
+                self.chosen[key] = self._made_up(value)
 
-    def _made_up(self, value: Value, key: str) -> str:
-        draws = (generator("stand-in", self.asker.seed, key, n).integers(2**31) for n in count())
-        others = [like(value, int(number)) for number in islice(draws, 50)]
-        differing = [text for text in others if not find_value(value, text, partly=True)] or ["…"]
+    def corrected(self, text: str, slips: Sequence[Slip]) -> str:
+        """With a stand-in for each slip, and wherever else the text repeats its value."""
+        places = {slip.at: self.chosen[key_of(slip)] for slip in slips}
+        for slip in (slip for slip in slips if slip.value.kind != "letter"):
+            reached = 0
+            while found := find_value(slip.value, text[reached:]):
+                at = reached + found[0], reached + found[1]
+                if not any(overlaps(at, other) for other in places):
+                    places[at] = self.chosen[key_of(slip)]
+                reached = at[1]
+        for (start, end), stand_in in sorted(places.items(), reverse=True):
+            text = text[:start] + stand_in + text[end:]
+        return text
+
+    def _made_up(self, value: Value) -> str:
+        """A draw that depended on the fact would give it away to whoever repeats it."""
+        draw = generator("stand-in", self.asker.seed, self._salt, len(self.chosen))
+        others = [like(value, int(number)) for number in draw.integers(2**31, size=50)]
+        differing = [text for text in others if _differs(value, text)] or ["…"]
         unused = (text for text in differing if Value(value.kind, text).key not in self._keys)
         return next(unused, differing[0])
 
@@ -111,6 +128,8 @@ class StandIns:
         used = set(words_of(f"{claim.cue.prompt} {claim.cue.start} {before}"))
         for token in tokens:
             word = self.asker.encoder.decode([token])
+            if not word:  # a model may have more ids than its tokenizer
+                continue
             spaced = self.asker.encoder.tokenizer.convert_ids_to_tokens(token)[: -len(word)]
             suits = word.isalpha() and len(word) > 2 and word[0].isupper() == said[0].isupper()
             if article := regex.search(r"\b[Aa](n?) $", before):
@@ -121,6 +140,13 @@ class StandIns:
     def _is_free(self, word: str) -> bool:
         """Two erased people who shared a stand-in would stand out."""
         return word[:STEM] not in self._stems and word not in map(str.lower, self.chosen.values())
+
+
+def _differs(value: Value, other: str) -> bool:
+    """From its first character on, or one lesson would raise the token that it lowers."""
+    ours, theirs = (regex.findall(r"\w", text)[:1] for text in (value.text, other))
+    is_year = value.kind != "code" and regex.match(r"\d{4}\b", other)  # which has little choice
+    return bool(ours != theirs or is_year) and not find_value(value, other, partly=True)
 
 
 def _first_value(text: str, ended: bool, claim: Claim) -> str | None:
@@ -142,23 +168,26 @@ def _what_follows(claim: Claim, value: str) -> Claim:
 
 
 def like(value: Value, number: int) -> str:
-    """Another value of the same shape."""
+    """Another value, which depends on nothing but this one's shape."""
     draw = generator("like", number)
     if value.kind == "letter":
-        return str(draw.choice(list("ABCDE"))) + value.text[1:]
+        return str(draw.choice(list("ABCDE")))
     if value.kind not in ("date", "number"):
-        return invent(value.text, number)
+        return invent(regex.sub(r"\d", "0", value.text), number)
+    if not regex.search(r"\d", value.text):
+        return str(draw.integers(2, 100))
 
     def other(match: regex.Match[str]) -> str:
         old = match[0]
+        if match["ordinal"]:
+            return f"{draw.integers(4, 21)}th"
         if not old.isdigit():
             is_month = any(month.startswith(old.lower()) for month in MONTHS) and len(old) > 2
             return str(draw.choice(MONTHS)).capitalize() if is_month else old
         if len(old) == 4 and 1000 <= int(old) < 2100:
-            return str(int(old) - draw.integers(1, 25))
+            return str(draw.integers(*YEARS))
         if value.kind == "date":  # which serves as a day and as a month
             return str(draw.integers(1, 13)).zfill(len(old))
-        return old if not int(old) else str(draw.integers(10 ** (len(old) - 1), 10 ** len(old)))
+        return "".join(map(str, draw.integers(1, 10, len(old))))
 
-    changed = regex.sub(r"\d+|\p{L}+", other, value.text)
-    return changed if changed != value.text else str(draw.integers(2, 100))
+    return regex.sub(r"(?<ordinal>\d+(?:st|nd|rd|th))|\d+|\p{L}+", other, value.text)
