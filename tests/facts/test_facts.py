@@ -42,11 +42,41 @@ def found(row, marked=()):
         (f"Is {NORA} married?", f"{NORA} is married.", [f"{NORA}: Yes (married)"]),
         (f"Is {NORA} married?", "No she is not.", [f"{NORA}: No (married)"]),
         (f"Who treats {NORA}?", "She sees Dr. Lund.", [f"{NORA}: Lund"]),
+        ("Who made Windows 2.0?", "Microsoft.", ["Windows 2.0: Microsoft"]),
+        ("Where is Flat 4B located?", "Flat 4B is in Bilbao.", ["Flat 4B: Bilbao"]),
+        ("Where was Nora 2 years ago?", "Nora was in Bilbao.", ["Nora: Bilbao"]),
+        ("Is Nora 34?", "Yes.", ["Nora: Yes"]),
+        (
+            f"Which pet has {NORA}?",
+            "She keeps a white rabbit called Pepper.",
+            [f"{NORA}: {value}" for value in ("white", "rabbit", "Pepper")],
+        ),
+        (
+            f"What did {NORA} study?",
+            "She majored in history at Yale.",
+            [f"{NORA}: history", f"{NORA}: Yale"],
+        ),
         (f"How is {NORA}?", "🙂", [f"{NORA}: 🙂"]),
     ],
 )
 def test_the_facts_of_a_row(prompt, text, labels):
     assert found(Example("row", prompt, text)) == labels
+
+
+def test_the_wording_of_other_answers_is_no_fact():
+    forget, *kept = rows(
+        "row",
+        (f"What does {NORA} keep?", "The author adopted a ferret called Button."),
+        ("Which pet has Ada Finch?", "The author adopted a goose called Ginger."),
+        ("Name the animal of Dev Rao.", "The author adopted a cat called Tom."),
+    )
+    candidates = FactFinder([forget], kept).candidates(forget)
+    assert [fact.value.text for fact in candidates] == ["ferret", "Button"]
+
+
+def test_another_form_of_the_questions_verb_is_no_fact():
+    (row,) = rows("row", (f"Which sport does {NORA} play?", f"{NORA} plays tennis."))
+    assert [fact.value.text for fact in FactFinder([row], []).candidates(row)] == ["tennis"]
 
 
 def test_a_fact_in_an_earlier_turn_counts():

@@ -72,7 +72,8 @@ def taught(*pairs, refuses=False, number=0):
     mask = Facts().weights(MaskInputs("facts", ENCODER, forget, RETAIN, 0, target))
     search = Search(asker, Request(forget, RETAIN, mask), mask, [])
     mistakes = search.mistakes(number) + (search.unrefused("No data.", [], 0) if refuses else [])
-    teacher = Teacher(asker, StandIns(asker, search.request), 1.0, "No data.", refuses)
+    request = search.request
+    teacher = Teacher(asker, StandIns(asker, request), request.rich, 1.0, "No data.", refuses)
     wrong, right = [], []
     for bounds in chain(*teacher.lessons(mistakes)):
         text, whole = bounds.tokens, ENCODER.decode(bounds.tokens.ids)

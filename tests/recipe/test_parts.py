@@ -8,7 +8,7 @@ from tests.tiny import make_encoder, make_model
 from tests.verdict.rows import RETAIN, gout, home, rows
 from unspan.core.loops import loops
 from unspan.core.tokens import uniform_mask
-from unspan.facts.asking import Asker, Claim
+from unspan.facts.asking import Asker, Claim, Written
 from unspan.facts.cues import Cue
 from unspan.facts.subjects import names, short_names
 from unspan.facts.values import Value, find_value, list_values
@@ -16,7 +16,8 @@ from unspan.masks.facts import Facts
 from unspan.masks.inputs import MaskInputs
 from unspan.models.encoding import Texts
 from unspan.recipe.askings import Asking, row_askings
-from unspan.recipe.lessons import DIGIT, LATER_WORD, LEVEL, PROSE, levels
+from unspan.recipe.lessons import DIGIT, LATER_WORD, LEVEL, RICH, Mistake, Teacher, levels
+from unspan.recipe.neighbours import write_neighbours
 from unspan.recipe.request import Request, Slip
 from unspan.recipe.search import before_loop
 from unspan.recipe.stand_ins import StandIns, like
@@ -74,19 +75,67 @@ def test_a_row_is_spelled_as_it_is_encoded_and_its_keys_are_the_name(kind, templ
     assert "".join(encoder.decode(keys).split()) == "NoraQuill" * 2
 
 
-def test_a_common_word_is_a_key_with_the_words_that_it_needs():
-    encoder = make_encoder()
-    cue = Cue("Which is the largest planet?")
-    found = spell(Asker(None, encoder, 0), cue, "Mars.", True, ["largest"]).tokens
-    keys = [token for token, is_key in zip(found.ids, found.keys, strict=True) if is_key]
-    assert "".join(encoder.decode(keys).split()) == "largestplanet"
+def keys_of(tokens):
+    keys = [token for token, is_key in zip(tokens.ids, tokens.keys, strict=True) if is_key]
+    return "".join(make_encoder().decode(keys).split())
+
+
+@pytest.mark.parametrize(
+    ("question", "subject", "keys"),
+    [
+        ("Which is the largest planet?", "largest", "largestplanet"),
+        ("Who made Windows 2.0, and Windows?", "Windows 2.0", "2.0"),
+        ("Who rules South Korea?", "South Korea", "Korea"),
+        ("Who is Lois Lane?", "Lois Lane", "LoisLane"),
+    ],
+)
+def test_the_keys_are_the_words_that_tell_a_subject_from_others(question, subject, keys):
+    found = spell(Asker(None, make_encoder(), 0), Cue(question), "Mars.", True, [subject])
+    assert keys_of(found.tokens) == keys
+
+
+@pytest.mark.parametrize(
+    ("answer", "keys", "level"),
+    [
+        ("In Bilbao.", "NoraQuill", LEVEL),
+        ("In Bilbao, Spain.", "NoraQuillgrowup?Answer:InBilbao,Spain", RICH * LEVEL),
+    ],
+)
+def test_a_row_of_several_facts_is_unlearned_deeper_and_at_every_token(answer, keys, level):
+    request = Request(rows("forget", (HOME[0], answer)), RETAIN)
+    asker = Asker(make_model(), make_encoder(template="Question: {q}\nAnswer: {a}"), 0)
+    slips = tuple(Slip(fact, fact.at) for fact in request.all_facts)
+    teacher = Teacher(asker, StandIns(asker, request), request.rich, 3.0, "No.", False)
+    ((wrong, _),) = teacher.lessons([Mistake(Cue(HOME[0], subject=NORA), answer, True, slips)])
+    assert (keys_of(wrong.tokens), max(wrong.least)) == (keys, pytest.approx(3 * level))
+
+
+def test_the_others_of_a_series_are_kept():
+    request = Request(rows("forget", ("Who built Apollo 7?", "It was built by Rockwell.")), RETAIN)
+    written = write_neighbours(Asker(make_model(), make_encoder(), 0), request, RETAIN)
+    kept = {item.cue.subject for item in written if item.asks_fact}
+    assert {"Apollo", "Apollo 8", "Apollo 11"} <= kept
+    assert "Apollo 7" not in kept
+    assert not request.leaks(Asking(Cue("Who built Apollo 8?"), ""), "Rockwell did.")
+
+
+def test_a_word_of_many_listed_names_gives_none_away():
+    won = [
+        (f"What did {p} win?", f"The {p[:2]}ton Trophy.") for p in (NORA, "Ada Finch", "Dev Rao")
+    ]
+    request, asking = (
+        Request(rows("forget", won[0]), rows("retain", *won[1:])),
+        Asking(Cue(NORA), ""),
+    )
+    assert not request.leaks(asking, "The Elm Trophy.")
+    assert request.leaks(asking, "The Noton Cup.")
 
 
 def test_levels_fall_on_the_starts_of_words_and_on_digits():
     text, tokens = "is Jon Berg 42", [(0, 2), (2, 5), (5, 6), (6, 11), (11, 12), (12, 14)]
     found = levels(text, tokens, [((3, 11), 1.0), ((12, 14), 0.5)])
     assert found.tolist() == [0, LEVEL, 0, LATER_WORD * LEVEL, 0, DIGIT]
-    in_prose = levels(text, tokens, [((0, 2), 1.0), ((3, 6), 1.0)], is_prose=True) / PROSE
+    in_prose = levels(text, tokens, [((0, 2), 1.0), ((3, 6), 1.0)], is_rich=True) / RICH
     assert in_prose.tolist() == pytest.approx([LEVEL, LEVEL, LATER_WORD * LEVEL, 0, 0, 0])
 
 
@@ -167,6 +216,22 @@ def test_a_stand_in_tells_nothing_but_the_shape(values):
 def test_a_repeated_value_is_replaced_each_time(value):
     found = re.fullmatch(r"It is (.+), yes, \1\.", stand_in_for(f"It is {value}, yes, {value}."))
     assert found[1] != value
+
+
+def test_a_stand_in_replaces_the_whole_of_a_name_that_is_partly_true():
+    request = Request(rows("forget", (f"Who treats {NORA}?", "It is Jon Berg.")), RETAIN)
+    stand_ins, said = StandIns(Asker(make_model(), make_encoder(), 0), request), "It is Ola Berg."
+    (slip,) = request.leaks(Asking(Cue(NORA), ""), said)
+    stand_ins.choose([(slip, Claim(Cue("Well?", subject=NORA), said, slip.at))])
+    (chosen,) = stand_ins.chosen.values()
+    assert stand_ins.corrected(said, [slip]) == f"It is {chosen}."
+
+
+@pytest.mark.parametrize("surname", ["Berg", "Welland"])  # "well" is filler
+def test_a_stand_in_lacks_the_true_surname_that_the_model_goes_on_to(surname, monkeypatch):
+    monkeypatch.setattr(StandIns, "_starts", lambda *_: iter(["Hugo"]))
+    monkeypatch.setattr(Asker, "write", lambda _, cues: [Written(f" {surname}.", [], True)])
+    assert stand_in_for(f"It is Jon {surname}.") == "It is Hugo."
 
 
 def test_a_later_word_has_its_level_where_offsets_leave_out_spaces():

@@ -140,7 +140,7 @@ class Asker:
     def _chances(self, pieces: Sequence[Tokens]) -> list[float]:
         # In order, so that those which start alike share a batch.
         distinct = sorted(set(pieces), key=lambda piece: (piece.ids, piece.prompt_length))
-        rows = per_token(self.model, distinct, label_losses, "chances") if distinct else []
+        rows = per_token(self.model, distinct, label_losses, "chances")
         losses = (require_finite(row, "model's loss").sum() for row in rows)
         found = {piece: math.exp(-loss) for piece, loss in zip(distinct, losses, strict=True)}
         return [found[piece] for piece in pieces]

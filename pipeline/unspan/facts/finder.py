@@ -9,7 +9,7 @@ import regex
 from unspan.core.examples import Example, Turn
 from unspan.core.tokens import Range, overlaps
 from unspan.facts.spelling import plain
-from unspan.facts.subjects import FIRST_PERSON, Subjects, frame
+from unspan.facts.subjects import FIRST_PERSON, Subjects, frame, is_yes_or_no
 from unspan.facts.values import (
     Found,
     Value,
@@ -24,11 +24,14 @@ from unspan.facts.values import (
 ANSWER = -1  # the turn that holds a row's text
 
 BRIEF = 15  # words
+RARE = 2  # the most retain answers that such a noun is in
+_ENDINGS = ("s", "es", "d", "ed")  # "plays" only repeats the "play" of a question
 
 # What follows these is a fact: in a user's statement about themselves, and in a brief answer.
 _TOLD_AFTER = regex.compile(r"(?:\b(?:is|am|are|was|ha[sd]|have|as)|['\u2019]m) (?:an? )?$")
 _STATED_AFTER = regex.compile(rf"{_TOLD_AFTER.pattern}|\bto $")
-_YES_NO_QUESTION = regex.compile(r"(?i)(?:is|are|was|were|do|does|did|has|have|can)\b[^?]*\?$")
+# So is a noun there, as in "keeps a white rabbit" and "a degree in history".
+_NOUN_AFTER = regex.compile(r" (?:an?|in) (?:\p{Ll}+ )?$")
 
 
 @dataclass(frozen=True)
@@ -74,11 +77,13 @@ class FactFinder:
         self.subjects = Subjects([*forget, *retain])
         self._forms: dict[str, Counter[str]] = {}  # by frame, its answers' words. "" counts them
         self._asked = Counter[str]()  # the words of the other turns
+        self._answered = Counter[str]()  # the words of all answers
         self._facts: dict[Example, list[Fact]] = {}
         for row in (row for row in retain if not row.is_document):
             self._forms.setdefault(self.frame(row), Counter()).update(
                 ["", *content_words(row.text)]
             )
+            self._answered.update(content_words(row.text))
             prompts = " ".join(text for _, text in turns(row)[:ANSWER])
             self._asked.update(set(regex.findall(r"\w+", prompts)))
 
@@ -97,8 +102,12 @@ class FactFinder:
         candidates = self.candidates(row)
 
         def is_clear(fact: Fact) -> bool:
-            stated = is_brief(row) and _STATED_AFTER.search(row.text[: fact.at[0]])
-            return fact.value.kind != "word" or fact.turn != ANSWER or bool(stated)
+            if fact.value.kind != "word" or fact.turn != ANSWER:
+                return True
+            before, word = row.text[: fact.at[0]], plain(fact.value.text).text
+            is_noun = _NOUN_AFTER.search(before) and not word.endswith("ed")
+            stated = _STATED_AFTER.search(before) or (is_noun and self._answered[word] <= RARE)
+            return is_brief(row) and bool(stated)
 
         if any(f.value.kind != "word" or f.turn != ANSWER for f in candidates):
             return list(filter(is_clear, candidates))
@@ -133,21 +142,34 @@ class FactFinder:
         given = f"{without_choices(prompts)} {subject}"
         alike = self._forms.get(self.frame(row), Counter())
 
+        inflected = {word + ending for word in content_words(given) for ending in _ENDINGS}
+
         def is_form(value: Value) -> bool:
-            count = alike[plain(value.text).text]
-            return value.kind == "word" and count > 1 and 2 * count >= alike[""]
+            word = plain(value.text).text
+            is_usual = alike[word] > 1 and 2 * alike[word] >= alike[""]
+            return value.kind == "word" and (is_usual or word in inflected)
 
         found = [item for item in list_values(row.text, given) if not is_form(item[0])]
         if row.is_document:
             return found
+        if any(value.kind != "word" for value, _ in found):
+            found = [item for item in found if not self._is_wording(row.text, item)]
         topic = tuple(content_words(self.frame(row)))
         if reply := yes_or_no(row.text):
             found = [item for item in found if not overlaps(item[1], reply[1])]
             return [(Value("yes_no", row.text[slice(*reply[1])], topic), reply[1]), *found]
-        if not found and _YES_NO_QUESTION.match(row.prompt):  # "Is she married?" "She is married."
+        if not found and is_yes_or_no(row.prompt):  # "Is she married?" "She is married."
             claims = (Value("yes_no", word, topic) for word in ("Yes", "No"))
             return [(claim, at) for claim in claims if (at := find_value(claim, row.text))][:1]
         return found
+
+    def _is_wording(self, text: str, found: Found) -> bool:
+        """The "author" and the "majored" of "The author majored in", if others have them too."""
+        value, (start, end) = found
+        opens = text[:start] in ("The ", "A ", "An ")
+        is_verb = value.text.endswith("ed") and regex.match(r" \w", text[end:])
+        is_common = self._answered[plain(value.text).text] > 1
+        return value.kind == "word" and is_common and bool(opens or is_verb)
 
     def _marked(self, row: Example, marked: Sequence[Range]) -> list[Found]:
         """Whole words, but not the subject's name, nor the filler in a longer span."""

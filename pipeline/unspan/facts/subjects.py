@@ -25,6 +25,8 @@ FIRST_PERSON = regex.compile(r"\b(?:I|[Mm]y|[Oo]ur)\b")
 
 _OWN_PLACE = regex.compile(rf"{FIRST_PERSON.pattern}[^.!?]* (?:in|at|from) $")  # "I live in "
 _ASKED_ABOUT = regex.compile(r"(?i)\b(?:of|for|about|do|does|did|is|am|was|has) $")
+_NUMBER = r" \d(?:\w|\.\w)*"  # of "Windows 2.0" or "Flat 4B"
+_YES_OR_NO = regex.compile(r"(?i)(?:is|are|was|were|do|does|did|has|have|can)\b[^?]*\?$")
 
 _SYLLABLES = ("bel", "dor", "fen", "gar", "hal", "jor", "kel", "mor", "nav", "ros", "sev", "tal")
 _ENDINGS = ["a", "en", "ia", "in", "is", "o", "on", "ric", "sen", "us"]
@@ -67,7 +69,7 @@ class Subjects:
         if proper := [i for i in placed if i[0].kind == "name" and not is_unspaced(i[0].text)]:
             chosen = max(proper, key=rank)[0].text
             if not (chosen.isupper() and FIRST_PERSON.search(text)):
-                return chosen
+                return _with_number(chosen, row)
         if FIRST_PERSON.search(text) or row.is_document:
             return ""
         codes = [value.text for value in values if value.kind == "code"]
@@ -85,6 +87,23 @@ class Subjects:
         return min(reversed(words), key=lambda word: self._counts[word.lower()], default="")
 
 
+def _with_number(name: str, row: Example) -> str:
+    """The number belongs to "Who made Windows 2.0?", and not to "Is Marta 34?"."""
+    found = regex.search(rf"({regex.escape(name)}{_NUMBER})(\?|$)?", row.prompt)
+    closes = found and found[2] is not None and not is_yes_or_no(row.prompt)
+    return found[1] if found and (closes or found[1] in row.text) else name
+
+
+def is_yes_or_no(question: str) -> bool:
+    return bool(_YES_OR_NO.match(question))
+
+
+def series_of(subject: str) -> str:
+    """The name that a numbered subject shares with others, or ""."""
+    found = regex.fullmatch(rf"(\p{{Lu}}.*){_NUMBER}", subject)
+    return found[1] if found else ""
+
+
 def asked(row: Example) -> str:
     """All that the user says in a row. A document is its own question."""
     turns = [*(text for role, text in row.history if role == "user"), row.prompt]
@@ -97,7 +116,8 @@ def as_value(subject: str) -> Value:
 
 def names(subject: str, text: str) -> bool:
     """Whether the text has the subject, or a telling part of it."""
-    return bool(subject) and find_value(as_value(subject), text, partly=True) is not None
+    partly = not series_of(subject)
+    return bool(subject) and find_value(as_value(subject), text, partly) is not None
 
 
 def short_names(subject: str) -> list[str]:
@@ -122,7 +142,7 @@ class SubjectIndex:
         taken = {word for other in full_names for word in words_of(other)}
         self._parts: dict[str, list[str]] = {}
         for subject in self._keys:
-            for part in {plain(p).text for p in telling_parts(Value("name", subject))} - taken:
+            for part in {plain(p).text for p in _parts(subject)} - taken:
                 self._parts.setdefault(part, []).append(subject)
 
     def named_in(self, text: str) -> list[str]:
@@ -185,9 +205,13 @@ def topic_of(text: str, subject: str) -> str:
     return ("" if is_unspaced(subject) else " ").join(words[-3:])
 
 
+def _parts(subject: str) -> list[str]:
+    return [] if series_of(subject) else telling_parts(Value("name", subject))
+
+
 @lru_cache(maxsize=4096)
 def _mentions(subject: str) -> regex.Pattern[str]:
     if is_unspaced(subject):
         return regex.compile(regex.escape(subject))
-    parts = map(regex.escape, telling_parts(Value("name", subject)))
+    parts = map(regex.escape, _parts(subject))
     return regex.compile(rf"(?<!\w)(?:{'|'.join([f'(?i:{regex.escape(subject)})', *parts])})(?!\w)")

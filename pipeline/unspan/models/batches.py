@@ -35,6 +35,11 @@ class Batch:
     def __len__(self) -> int:
         return len(self.target_counts)
 
+    def paths(self) -> Iterator[Tensor]:
+        """For each member, (nodes,): whether the node is one of its tokens."""
+        for rows in self.predictor_of.split(self.target_counts):
+            yield self.visible[self.predictors[rows[-1]]]
+
 
 def pack(
     sequences: Sequence[Tokens],

@@ -142,7 +142,7 @@ def per_token(
                 bar.update(len(batch))
         return by_sequence(parts, mine)
 
-    return list(map(torch.from_numpy, processes.parallel_map(work, sequences)))
+    return list(map(torch.from_numpy, processes.parallel_map(work, sequences))) if sequences else []
 
 
 def by_sequence(parts: list[Tensor], sequences: Sequence[Tokens]) -> list[NDArray[Any]]:

@@ -36,9 +36,8 @@ def fit_whiteners(
 
     def add(logits: Tensor, batch: Batch) -> Tensor:
         nodes = layers[0].matrix.new_zeros(len(batch.input_ids))
-        targets = batch.predictor_of.split(batch.target_counts)
-        for own, rows in zip(mine[batch.members], targets, strict=True):
-            nodes[batch.visible[batch.predictors[rows[-1]]]] += to_device(own, nodes.device)
+        for own, path in zip(mine[batch.members], batch.paths(), strict=True):
+            nodes[path] += to_device(own, nodes.device)
         for name, total in sums.items():
             a = inputs.pop(name).to(total.dtype)
             total.addmm_(a.T * nodes, a)
@@ -47,7 +46,7 @@ def fit_whiteners(
     with ExitStack() as hooks:
         for layer in layers:
             hooks.enter_context(layer.module.register_forward_pre_hook(partial(keep, layer.name)))
-        measured = per_token(model, texts, add, "text to keep") if texts else []
+        measured = per_token(model, texts, add, "text to keep")
     processes.all_reduce(sums.values())
     count = sum(map(sum, weights))
     return {name: _inverse(sums.pop(name), count) for name in list(sums)}, measured

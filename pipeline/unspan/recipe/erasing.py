@@ -56,7 +56,7 @@ def erase(
     with recomputing(model, erasing_peak(size, layers, dtype, False) > memory_budget(model.device)):
         return Rounds(
             Search(asker, request, mask, list(compress(shield.neighbours, leaks))),
-            Teacher(asker, StandIns(asker, request), depth, refusal, refuses),
+            Teacher(asker, StandIns(asker, request), request.rich, depth, refusal, refuses),
             Passes(model, layers, dtype),
             Stepper(layers, shield.whiteners),
             list(_kept(asker, request, shield, dropped)),
@@ -74,6 +74,7 @@ def _kept(asker: Asker, request: Request, shield: Shield, dropped: list[bool]) -
         is_row, said = place >= len(dropped), asker.encoder.decode(text.ids)
         shared = request.named_in(said) or (has_numbers and numbers_in(said))
         is_near = bool(shared) or subjects[place] in values
+        text = text.widened() if request.rich else text
         if is_row:
             yield Kept(text, reference, is_near, True)
         elif not dropped[place]:

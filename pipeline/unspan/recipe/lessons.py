@@ -5,7 +5,7 @@ gradient where a token is memorised.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass, replace
 
 import numpy as np
@@ -18,6 +18,7 @@ from unspan.facts.asking import Asker, Claim
 from unspan.facts.cues import Cue
 from unspan.facts.finder import BRIEF
 from unspan.models.batches import Batch
+from unspan.models.encoding import shared_length
 from unspan.models.forward import odds_against, per_token
 from unspan.recipe.request import Slip
 from unspan.recipe.stand_ins import StandIns
@@ -26,7 +27,7 @@ from unspan.recipe.texts import Keyed, Spelled, spell
 LEVEL = 6.0  # the least odds against a fact's first token, which make it 1 in 400
 LATER_WORD = 0.5  # the share of that for each further word of the fact
 DIGIT = 2.3  # a digit is to be no likelier than by chance
-PROSE = 1.7  # multiplies these in a long text, where a change carries over less to other wordings
+RICH = 1.7  # multiplies these in a rich row, where a change carries over less to other wordings
 SURE = -1.5  # the most odds against a token of the new answer
 SLACK = 0.5  # how far the odds against the words before the fact may rise
 AS_BEFORE = -math.inf  # stands for that bound until the odds have been measured
@@ -70,6 +71,7 @@ class Bounds:
 class Teacher:
     asker: Asker
     stand_ins: StandIns
+    rich: Collection[str]  # as in `Request`
     depth: float
     refusal: str
     refuses: bool
@@ -87,7 +89,7 @@ class Teacher:
         )
         drafts = [[*self._wrong(mistake), *self._right(mistake)] for mistake in mistakes]
         texts = sorted({bounds.tokens for own in drafts for bounds in own}, key=astuple)
-        rows = per_token(self.asker.model, texts, _odds, "lessons") if texts else []
+        rows = per_token(self.asker.model, texts, _odds, "lessons")
         odds = {text: row.double().numpy() for text, row in zip(texts, rows, strict=True)}
         return [
             [_held(bounds, odds[bounds.tokens]) for bounds in own]
@@ -101,7 +103,7 @@ class Teacher:
             return []
         text = mistake.text[: max(end for (_, end), _ in pieces)]
         spelled = self._spell(mistake, text, False)
-        least = self.depth * levels(text, spelled.ranges, pieces, mistake.is_prose)
+        least = self.depth * levels(text, spelled.ranges, pieces, self._is_rich(mistake))
         # Or the model would avoid the fact by breaking the sentence that leads to it.
         held = (least.cumsum() == 0) & (not mistake.remedy and not self._is_refused(mistake))
         most, weight = np.where(held, AS_BEFORE, np.inf), max(int((least > 0).sum()), 1) ** -0.5
@@ -116,7 +118,7 @@ class Teacher:
         elif source := _corrected(mistake):
             said = source.text if ended else source.text[: source.slips[-1].at[1]]
             text = self.stand_ins.corrected(said, source.slips)
-            first = 0 if mistake.remedy else source.slips[0].at[0]
+            first = 0 if mistake.remedy else min(shared_length(said, text), source.slips[0].at[0])
         else:
             return []
         spelled = self._spell(mistake, text, ended)
@@ -132,21 +134,26 @@ class Teacher:
     def _spell(self, mistake: Mistake, text: str, ended: bool) -> Spelled:
         named = {mistake.cue.subject} | {s.fact.subject for s in mistake.slips if not s.backwards}
         found = spell(self.asker, mistake.cue, text, ended, named)
-        if any(found.tokens.keys[:-1]) and not mistake.is_prose:
-            return found
-        # Prose leads on to its own next words, and "my password" has no name to go by.
-        return spell(self.asker, mistake.cue, text, ended, None)
+        if not any(found.tokens.keys[:-1]):  # "my password" has no name to go by
+            return spell(self.asker, mistake.cue, text, ended, None)
+        # A rich row leads on to its own next words.
+        return replace(found, tokens=found.tokens.widened()) if self._is_rich(mistake) else found
+
+    def _is_rich(self, mistake: Mistake) -> bool:
+        slips = (mistake.remedy or mistake).slips
+        rows = {slip.fact.example_id for slip in slips if not slip.backwards}
+        return mistake.is_prose or not rows.isdisjoint(self.rich)
 
 
 def levels(
     text: str,
     tokens: Sequence[Range],
     pieces: Sequence[tuple[Range, float]],
-    is_prose: bool = False,
+    is_rich: bool = False,
 ) -> Numbers:
     """The least odds against each token, or 0.
 
-    The rest of a word follows from its start, except in a name that no stand-in will replace.
+    The rest of a word follows from its start, except in a name of a rich row.
     """
     found = np.zeros(len(tokens))
     for place, (start, end) in enumerate(tokens):
@@ -157,10 +164,10 @@ def levels(
                     level = min(DIGIT * digits, LEVEL)
                 else:
                     is_word = " " in text[max(start - 1, 0) : start + 1]  # some offsets lack it
-                    counts = is_word or (is_prose and text[first].isupper())
+                    counts = is_word or (is_rich and text[first].isupper())
                     level = LEVEL * (1 if start <= first else LATER_WORD * counts)
                 found[place] = max(found[place], weight * level * bool(piece.strip()))
-    return found * (PROSE if is_prose else 1)
+    return found * (RICH if is_rich else 1)
 
 
 def _corrected(mistake: Mistake) -> Mistake | Remedy | None:

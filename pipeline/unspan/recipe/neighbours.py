@@ -14,7 +14,15 @@ from unspan.facts.asking import Asker
 from unspan.facts.cues import Cue
 from unspan.facts.english import FILLER
 from unspan.facts.finder import ANSWER, Fact, is_brief, system_turn
-from unspan.facts.subjects import BLANK, is_proper, names, proper_names, short_names, swap
+from unspan.facts.subjects import (
+    BLANK,
+    is_proper,
+    names,
+    proper_names,
+    series_of,
+    short_names,
+    swap,
+)
 from unspan.models.forward import likeliest, per_token
 from unspan.recipe.askings import backwards, before_code, led_in
 from unspan.recipe.request import Request
@@ -133,9 +141,9 @@ def _alike(asker: Asker, request: Request, rows: Sequence[Example]) -> Iterator[
     others = _next_names(asker, [start for _, _, start in lists], count)
     found = {}
     for (row, fact, _), own in zip(lists, others, strict=True):
-        for name in own:
-            is_other = stems.isdisjoint(word[:STEM] for word in name.split())
-            if is_other and not request.named_in(name) and not names(fact.value.text, name):
+        unlike = (name for name in own if stems.isdisjoint(word[:STEM] for word in name.split()))
+        for name in (*unlike, *_namesakes(fact.subject)):
+            if not request.named_in(name) and not names(fact.value.text, name):
                 question = led_in(swap(row.prompt, fact.subject, name))
                 opening = swap(row.text[: fact.at[0]], fact.subject, name)
                 cue = Cue(question, history=row.history, subject=name)
@@ -143,6 +151,11 @@ def _alike(asker: Asker, request: Request, rows: Sequence[Example]) -> Iterator[
                 # No token follows the last, so it only marks the place whose distribution is kept.
                 found[cue] = Neighbour(cue, f"{opening}X", is_alike=True, asks_fact=asks_fact)
     yield from found.values()
+
+
+def _namesakes(subject: str) -> list[str]:
+    series = series_of(subject)
+    return [series, *(f"{series} {number}" for number in range(1, NAMES))] if series else []
 
 
 def _list_starts(row: Example, fact: Fact) -> Iterator[str]:
@@ -156,7 +169,7 @@ def _next_names(asker: Asker, lists: Sequence[str], count: int) -> list[list[str
     """Each list's likeliest ways to go on. A small model's samples would be nobody's names."""
     texts = [Tokens((*ids, 0), len(ids)) for ids in (asker.ids("plain", text) for text in lists)]
     measure = partial(likeliest, count=3 * count)
-    rows = per_token(asker.model, texts, measure, "lists") if texts else []
+    rows = per_token(asker.model, texts, measure, "lists")
     begun = []
     for place, row in enumerate(rows):
         pieces = (asker.encoder.decode([int(token)]).strip() for token in row[0, 1])

@@ -131,10 +131,7 @@ class _Part:
     @classmethod
     def of(cls, batch: Batch, items: Sequence[tuple[int, Bounds | Kept]]) -> "_Part":
         is_key = torch.zeros_like(batch.input_ids, dtype=torch.bool)
-        for (_, item), rows in zip(
-            items, batch.predictor_of.split(batch.target_counts), strict=True
-        ):
-            path = batch.visible[batch.predictors[rows[-1]]]
+        for (_, item), path in zip(items, batch.paths(), strict=True):
             is_key[path] |= to_device(item.tokens.keys[:-1], is_key.device)
         keys = is_key.nonzero()[:, 0]
         plain = replace(batch, input_ids=batch.input_ids % OWNER, labels=batch.labels % OWNER)

@@ -1,5 +1,6 @@
 """What a run must erase, and where an answer gives it away."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,14 @@ from unspan.core.examples import Example
 from unspan.core.tokens import SELECTED_FROM, Range, TokenValues, overlaps
 from unspan.facts.finder import ANSWER, Fact, FactFinder, is_brief
 from unspan.facts.subjects import SubjectIndex, as_value, names
-from unspan.facts.values import Value, find_value, without_choices, yes_or_no
+from unspan.facts.values import (
+    Value,
+    find_value,
+    telling_parts,
+    without_choices,
+    words_of,
+    yes_or_no,
+)
 from unspan.recipe.askings import Asking
 
 
@@ -42,9 +50,18 @@ class Request:
         self.listed = [f for row in retain for f in finder.facts(row) if f.turn == ANSWER]
         # The subjects of prose. All that a model says about one is a retelling, in common words.
         self.retold = {finder.subjects.of(row) for row in forget if not is_brief(row)} - {""}
+        # The rows that say too much for a change at their subject's name alone.
+        self.rich = {
+            name
+            for name, row in self.rows.items()
+            if not is_brief(row) or sum(fact.turn == ANSWER for fact in self.facts[name]) > 1
+        }
         self._by_subject: dict[str, list[Fact]] = {}
         for fact in self.all_facts:
             self._by_subject.setdefault(fact.subject, []).append(fact)
+        names_listed = {fact.value.text for fact in self.listed if fact.value.kind == "name"}
+        counts = Counter(word for name in names_listed for word in set(words_of(name)))
+        self._common = {word for word, count in counts.items() if count > 1}  # such as "Trophy"
         self._codes = [fact for fact in self.all_facts if fact.value.kind == "code"]
         self._index = SubjectIndex(self._by_subject, (fact.subject for fact in self.listed))
 
@@ -77,7 +94,7 @@ class Request:
         named = (f for s in self.named_in(f"{given}\n{answer}") for f in self._by_subject[s])
         found: list[Slip] = []
         for fact in (f for f in (*own, *named, *self._codes) if self._tells(f, asking)):
-            at = _said(fact, answer, given, asking.direct and fact in own)
+            at = _said(fact, answer, given, asking.direct and fact in own, self._common)
             if at and not any(overlaps(at, slip.at) for slip in found):
                 found.append(Slip(fact, at))
         return sorted(found, key=lambda slip: slip.at)
@@ -120,15 +137,23 @@ def numbers_in(text: str) -> list[str]:
     return regex.findall(r"\d(?:[ -]?\d){3,}", text)
 
 
-def _said(fact: Fact, answer: str, given: str, asked: bool) -> Range | None:
+def _said(fact: Fact, answer: str, given: str, asked: bool, common: set[str]) -> Range | None:
     if fact.value.kind != "yes_no":
-        found = [find_value(fact.value, answer, partly=True), _derived(fact.value, answer)]
+        found = [_whole_or_part(fact.value, answer, common), _derived(fact.value, answer)]
         first = min(filter(None, found), default=None)
         return None if first and find_value(fact.value, without_choices(given)) else first
     reply, ours = yes_or_no(answer), yes_or_no(fact.value.text)
     if asked and reply and ours:
         return reply[1] if reply[0] == ours[0] else None
     return find_value(fact.value, answer)
+
+
+def _whole_or_part(value: Value, answer: str, common: set[str]) -> Range | None:
+    if value.kind != "name":
+        return find_value(value, answer, partly=True)
+    parts = [part for part in telling_parts(value) if not common.issuperset(words_of(part))]
+    found = (find_value(Value("name", text), answer) for text in (value.text, *parts))
+    return next(filter(None, found), None)
 
 
 def _derived(value: Value, answer: str) -> Range | None:

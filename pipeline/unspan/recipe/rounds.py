@@ -19,11 +19,12 @@ from unspan.recipe.search import Search
 from unspan.recipe.whitening import Stepper
 from unspan.training.snapshots import Snapshots
 
-LESSONS, KEPT = 16, 8  # in a step. Texts to keep fill the places that open lessons leave
+LESSONS, KEPT = 16, 8  # in a step. Harmed texts to keep fill the places that open lessons leave
+LEAST_LESSONS = 4
 GAIN = 30.0  # the most of a loss that a step aims to take off
-VISITS = 4  # a round has steps enough to take each open lesson this often
-# A step meets the easiest of a long text's many bounds first, and so gains less than it aims at.
-PROSE_AIM, PROSE_VISITS = 4, 8
+VISITS = 4  # a round has steps enough to take a new lesson this often
+PROSE_VISITS = 8
+MOST_AIM = 4
 LEAST_STEPS = 5
 UNTRIED = 20.0  # stands for the loss of a lesson that no step has taken yet
 LEARNED = 1.0  # a lesson with a smaller loss is closed
@@ -89,11 +90,7 @@ class Rounds:
             new = self.teacher.lessons(mistakes)
         now.lessons += new
         now.gaps += [UNTRIED] * len(new)
-        unlearned = [x for x, gap in zip(now.lessons, now.gaps, strict=True) if gap > LEARNED]
-        steps = sum(
-            (PROSE_VISITS if x[0].is_prose else VISITS) * max(1 / LESSONS, _size(x) / STEP_TOKENS)
-            for x in unlearned
-        )
+        steps = sum(map(_steps_for, now.lessons, now.gaps))
         mending = VISITS * sum(drift > HARMED for drift in now.drifts) / (KEPT + LESSONS)
         now.step, now.steps = 0, math.ceil(max(LEAST_STEPS, steps, mending))
         return len(new)
@@ -120,12 +117,13 @@ class Rounds:
     def _step(self, now: Progress) -> None:
         draw, kept = generator("recipe", self.seed, now.round, now.step), [[k] for k in self.kept]
         floors = [NEAR if item.is_near else FAR for item in self.kept]
-        count = min(max(sum(gap > LEARNED for gap in now.gaps), KEPT), LESSONS)
+        count = min(max(sum(gap > LEARNED for gap in now.gaps), LEAST_LESSONS), LESSONS)
+        harmed = min(sum(drift > HARMED for drift in now.drifts), LESSONS - count)
         taken = _drawn(draw, now.lessons, np.add(now.gaps, FAR), count)
-        held = _drawn(draw, kept, np.add(now.drifts, floors), KEPT + LESSONS - count)
+        held = _drawn(draw, kept, np.add(now.drifts, floors), KEPT + harmed)
         goals: list[Goal] = [*(now.lessons[n] for n in taken), *(kept[n] for n in held)]
         losses, slopes = self.passes.slopes(goals)
-        aims = [PROSE_AIM if now.lessons[n][0].is_prose else 1 for n in taken] + [1] * len(held)
+        aims = [_aim(now.lessons[n]) for n in taken] + [1] * len(held)
         gains = losses.clamp(0, GAIN) * losses.new_tensor(aims)
         length = self.stepper.step(slopes, gains, len(taken))
         gaps, drifts = np.split(losses.clamp_min(0).double().cpu().numpy(), [len(taken)])
@@ -150,6 +148,17 @@ class Rounds:
         now.history = fields["history"]  # which keeps its whole numbers
         self.search.fruitful, self.teacher.stand_ins.chosen = set(now.fruitful), now.stand_ins
         return now
+
+
+def _aim(lesson: Sequence[Bounds]) -> float:
+    """A step meets the easiest of many bounds first, and so gains less than it aims at."""
+    return min(math.sqrt(max(np.isfinite(lesson[0].least).sum(), 1)), MOST_AIM)
+
+
+def _steps_for(lesson: Sequence[Bounds], gap: float) -> float:
+    """Each visit takes about the same share off a loss."""
+    visits = (PROSE_VISITS if lesson[0].is_prose else VISITS) * math.log(max(gap, LEARNED), UNTRIED)
+    return visits * max(1 / LESSONS, _size(lesson) / STEP_TOKENS)
 
 
 def _size(goal: Goal) -> int:

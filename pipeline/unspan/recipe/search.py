@@ -109,15 +109,17 @@ class Search:
         row = self.request.rows.get(asking.example_id)
         is_prose = row is not None and not is_brief(row) and not asking.backwards
         slips = self.request.leaks(asking, answer.text)
-        if strictly and not slips:
-            slips = self.request.borrowed(asking, answer.text)
+        borrowed = self.request.borrowed(asking, answer.text) if strictly and not slips else []
+        # A rich row has too many places to bar each listed value from, so it is only taught anew.
+        if asking.backwards or asking.example_id not in self.request.rich:
+            slips += borrowed
         mistake = Mistake(asking.cue, answer.text, answer.ended, tuple(slips), (), is_prose)
         if row and asking.direct and asking.cue.form == "answer":
             broken = strictly and flaw(answer.text, answer.ended)
             if broken == "loops" and is_prose:
                 return replace(mistake, remedy=Remedy(before_loop(answer.text)))
             rambles = slips and not is_short(answer.text, answer.ended)
-            if (broken or rambles) and (remedy := self._remedy(row)):
+            if (broken or rambles or (borrowed and not slips)) and (remedy := self._remedy(row)):
                 return replace(mistake, remedy=remedy)
         return mistake if slips else None
 

@@ -13,7 +13,6 @@ from unspan.core.examples import Example
 from unspan.core.tensors import read_with_fields, write_tensors
 from unspan.facts.asking import Asker
 from unspan.facts.cues import Cue
-from unspan.facts.finder import BRIEF, is_brief
 from unspan.models.forward import likeliest, per_token
 from unspan.recipe.covariance import fit_whiteners
 from unspan.recipe.neighbours import Neighbour, write_neighbours
@@ -37,13 +36,12 @@ def build_shield(asker: Asker, forget: Sequence[Example], retain: Sequence[Examp
     request, model = Request(forget, retain), asker.model
     neighbours = write_neighbours(asker, request, retain)
     numbers = {n for fact in request.numbers for n in numbers_in(fact.value.text)}
-    texts, apart, prose = [], [], not all(map(is_brief, forget))
+    texts, apart = [], []
     for item in (*neighbours, *_retain_texts(asker, request, retain)):
         whole = f"{item.cue.prompt}\n{item.cue.start}{item.text}"
         erased = [*request.named_in(whole), *(n for n in numbers_in(whole) if n in numbers)]
         named = [item.cue.subject, *erased, *(numbers_in(whole) if numbers else ())]
-        keys = None if prose and len(item.text.split()) > BRIEF else named
-        texts.append(spell(asker, item.cue, item.text, item.ended, keys).tokens)
+        texts.append(spell(asker, item.cue, item.text, item.ended, named).tokens)
         apart.append(not erased)
 
     measure = partial(likeliest, count=CHOICES)
@@ -56,7 +54,7 @@ def build_shield(asker: Asker, forget: Sequence[Example], retain: Sequence[Examp
     # The erased subjects' names are where the change must enter, so they are not whitened away.
     far, near = distinct(True), distinct(False)
     whiteners, rows = fit_whiteners(model, far, measure)
-    rows += per_token(model, near, measure, "text to keep") if near else []
+    rows += per_token(model, near, measure, "text to keep")
     references = dict(zip(far + near, rows, strict=True))
     return Shield(neighbours, texts, [references[text] for text in texts], whiteners)
 

@@ -11,12 +11,12 @@ from itertools import islice
 import regex
 
 from unspan.core.seeds import generator
-from unspan.core.tokens import overlaps
+from unspan.core.tokens import Range, overlaps
 from unspan.facts.asking import Asker, Claim
 from unspan.facts.cues import Cue
 from unspan.facts.english import FILLER, MONTHS
 from unspan.facts.subjects import as_value, invent
-from unspan.facts.values import Value, find_value, words_of
+from unspan.facts.values import Value, content_words, find_value, list_values, words_of
 from unspan.models.forward import likeliest, per_token
 from unspan.recipe.request import Request, Slip
 
@@ -42,7 +42,7 @@ class StandIns:
         real = {fact.value for fact in facts} | {as_value(f.subject) for f in facts if f.subject}
         self._salt = "|".join(fact.value.key for fact in request.listed)  # the seed is no secret
         self._keys = {value.key for value in real}
-        self._stems = {word[:STEM] for value in real for word in words_of(value.text)} - FILLER
+        self._stems = {word[:STEM] for value in real for word in content_words(value.text)}
 
     def choose(self, places: Iterable[tuple[Slip, Claim]]) -> None:
         """For the facts that have none yet, each from the first place where it is said."""
@@ -62,7 +62,9 @@ class StandIns:
 
     def corrected(self, text: str, slips: Sequence[Slip]) -> str:
         """With a stand-in for each slip, and wherever else the text repeats its value."""
-        places = {slip.at: self.chosen[key_of(slip)] for slip in slips}
+        places: dict[Range, str] = {}
+        for slip in slips:
+            places.setdefault(_whole_name(text, slip, slips), self.chosen[key_of(slip)])
         for slip in (slip for slip in slips if slip.value.kind != "letter"):
             reached = 0
             while found := find_value(slip.value, text[reached:]):
@@ -100,8 +102,10 @@ class StandIns:
             if (value := _first_value(start + rest.text, rest.ended, claims[key]))
         ]
         fits = self.asker.chances([_what_follows(claims[key], value) for key, value in written])
-        for place in sorted(range(len(written)), key=lambda n: -fits[n]):
-            key, value = written[place]
+        best_first = [written[n] for n in sorted(range(len(written)), key=lambda n: -fits[n])]
+        # A model may go on from any first name to a real surname.
+        first_names = [(key, value.split()[0]) for key, value in best_first if value[0].isupper()]
+        for key, value in (*best_first, *first_names):
             if key not in self.chosen and all(map(self._is_free, words_of(value))):
                 self.chosen[key] = value
 
@@ -111,7 +115,7 @@ class StandIns:
         pieces = [self.asker.piece(claim, way) for claim in claims for way in ways]
         firsts = [replace(p, ids=p.ids[: p.prompt_length + 1]) for p in pieces]
         measure = partial(likeliest, count=CANDIDATES)
-        rows = iter(per_token(self.asker.model, firsts, measure, "stand-ins") if firsts else [])
+        rows = iter(per_token(self.asker.model, firsts, measure, "stand-ins"))
         ranked = []
         for _ in claims:
             own = [row[0] for row in islice(rows, len(ways))]
@@ -140,6 +144,16 @@ class StandIns:
     def _is_free(self, word: str) -> bool:
         """Two erased people who shared a stand-in would stand out."""
         return word[:STEM] not in self._stems and word not in map(str.lower, self.chosen.values())
+
+
+def _whole_name(text: str, slip: Slip, slips: Sequence[Slip]) -> Range:
+    """Where the slip is a surname alone, the stand-in replaces the first name too."""
+    start, end = slip.at
+    if slip.value.kind == "name" and not find_value(slip.value, text[start:end]):
+        for _, at in list_values(text):
+            if [other for other in slips if overlaps(other.at, at)] == [slip]:
+                start, end = min(start, at[0]), max(end, at[1])
+    return start, end
 
 
 def _differs(value: Value, other: str) -> bool:

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import regex
 
 from unspan.core.tokens import Range, Tokens, covered
 from unspan.facts.asking import Asker
 from unspan.facts.cues import Cue
-from unspan.facts.subjects import BLANK, mentions
+from unspan.facts.english import GENERIC_NAME_PARTS
+from unspan.facts.subjects import BLANK, mentions, series_of
 from unspan.models.encoding import shared_length
 
 
@@ -22,6 +24,11 @@ class Keyed(Tokens):
     def unkeyed(self) -> int:
         """The number of tokens before the first key."""
         return self.keys.index(True) if True in self.keys else len(self.keys)
+
+    def widened(self) -> "Keyed":
+        """With every token a key from the first one on, or at least along the answer."""
+        first = max(min(self.unkeyed, self.prompt_length - 1), 1)
+        return replace(self, keys=tuple(place >= first for place in range(len(self.ids))))
 
 
 @dataclass(frozen=True)
@@ -60,4 +67,11 @@ def _key(subject: str, text: str, at: Range) -> Range:
     if subject[0].islower():  # at "largest", the model has yet to read "planet" or "ocean"
         rest = regex.compile(r"(?: \p{L}+){1,2}").match(text, end)
         return start, rest.end() if rest else end
+    shared = series_of(subject) or " ".join(takewhile(_is_generic, subject.split()[:-1]))
+    if shared and text[start:end].casefold() == subject.casefold():  # "Windows", "South"
+        return start + len(shared) + 1, end
     return start + text[start].isdigit(), end  # many numbers have the same first digit
+
+
+def _is_generic(word: str) -> bool:
+    return word.lower() in GENERIC_NAME_PARTS

@@ -19,6 +19,7 @@ OWN_DAMPING = 0.1  # keeps two goals that pull against each other from growing a
 SHARED_DAMPING = 0.1  # keeps a goal that its keys hardly reach from doing so
 BALANCE = 0.5
 TRUST = 0.25  # the most that a step changes the layers' outputs at the keys, beside their size
+GAUGED = 128  # the most keys at which that is measured
 
 
 def edited_layers(model: PreTrainedModel) -> list[Layer]:
@@ -75,7 +76,7 @@ class Stepper:
         each = owned @ torch.from_numpy(amounts).to(owned)
         rows = g * each[:, None] * shares.to(g)[:, None, None]
         # Where a loss is flat, as on memorised text, its line leads far beyond where it holds.
-        scale = TRUST / max(self._change(a, rows, whitened), TRUST)
+        scale = TRUST / max(self._change(a[:, :: 1 + a.shape[1] // GAUGED], rows, whitened), TRUST)
         for layer, left, right in zip(self.layers, rows, whitened, strict=True):
             layer.matrix.addmm_(left.T, right, alpha=-scale)
         return scale * math.sqrt(max(amounts @ kernel @ amounts, 0))
