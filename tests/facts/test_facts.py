@@ -79,6 +79,20 @@ def test_another_form_of_the_questions_verb_is_no_fact():
     assert [fact.value.text for fact in FactFinder([row], []).candidates(row)] == ["tennis"]
 
 
+@pytest.mark.parametrize("sports", [("tennis", "tennis"), ("tennis", "tennis", "golf")])
+@pytest.mark.parametrize("verb", ["plays", "is keen on"])
+def test_a_value_that_retain_rows_share_is_still_the_fact(sports, verb):
+    others = zip(("Ada Finch", "Dev Rao", "Lena Ortiz"), sports, strict=False)
+    forget, *kept = rows(
+        "row",
+        *(
+            (f"Which sport does {name} play?", f"{name} {verb} {sport}.")
+            for name, sport in ((NORA, "tennis"), *others)
+        ),
+    )
+    assert [fact.value.text for fact in FactFinder([forget], kept).facts(forget)] == ["tennis"]
+
+
 def test_a_fact_in_an_earlier_turn_counts():
     history = (("user", "My card is 73915."), ("assistant", "Noted."))
     assert found(Example("row", "Thanks.", "You are welcome.", history=history)) == ["73915"]

@@ -140,16 +140,13 @@ class FactFinder:
         subject = self.subjects.of(row)
         prompts = " ".join(text for _, text in turns(row)[:ANSWER])
         given = f"{without_choices(prompts)} {subject}"
-        alike = self._forms.get(self.frame(row), Counter())
-
         inflected = {word + ending for word in content_words(given) for ending in _ENDINGS}
-
-        def is_form(value: Value) -> bool:
-            word = plain(value.text).text
-            is_usual = alike[word] > 1 and 2 * alike[word] >= alike[""]
-            return value.kind == "word" and (is_usual or word in inflected)
-
-        found = [item for item in list_values(row.text, given) if not is_form(item[0])]
+        values = [
+            (value, at)
+            for value, at in list_values(row.text, given)
+            if value.kind != "word" or plain(value.text).text not in inflected
+        ]
+        found = [item for item in values if not self._is_form(row, item[0], item == values[-1])]
         if row.is_document:
             return found
         if any(value.kind != "word" for value, _ in found):
@@ -161,7 +158,13 @@ class FactFinder:
         if not found and is_yes_or_no(row.prompt):  # "Is she married?" "She is married."
             claims = (Value("yes_no", word, topic) for word in ("Yes", "No"))
             return [(claim, at) for claim in claims if (at := find_value(claim, row.text))][:1]
-        return found
+        return found or values[-1:]
+
+    def _is_form(self, row: Example, value: Value, is_last: bool) -> bool:
+        """A word of half the answers to such a question. The last may be a value that they share."""
+        alike = self._forms.get(self.frame(row), Counter())
+        count, least = alike[plain(value.text).text], alike[""] / (1 if is_last else 2)
+        return value.kind == "word" and count > 1 and count >= least
 
     def _is_wording(self, text: str, found: Found) -> bool:
         """The "author" and the "majored" of "The author majored in", if others have them too."""
