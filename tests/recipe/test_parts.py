@@ -94,11 +94,24 @@ def test_the_keys_are_the_words_that_tell_a_subject_from_others(question, subjec
     assert keys_of(found.tokens) == keys
 
 
+@pytest.mark.parametrize("template", ["chat", "Question: {q}\nAnswer: {a}"])
+@pytest.mark.parametrize(
+    ("subjects", "keys"),
+    [([NORA], "NoraQuillnow?InBilbao."), (None, "WhereisNoraQuillnow?InBilbao.")],
+)
+def test_no_lesson_enters_at_the_tokens_that_end_every_question(template, subjects, keys):
+    asker = Asker(None, make_encoder(template=template), 0)
+    found = spell(asker, Cue(f"Where is {NORA} now?", "In"), " Bilbao.", False, subjects)
+    tokens = found.for_lesson(is_wide=bool(subjects)).tokens
+    assert sum(tokens.keys) == len(tokens.ids) - len(found.joint) - tokens.unkeyed
+    assert keys_of(tokens) == keys
+
+
 @pytest.mark.parametrize(
     ("answer", "keys", "level"),
     [
         ("In Bilbao.", "NoraQuill", LEVEL),
-        ("In Bilbao, Spain.", "NoraQuillgrowup?Answer:InBilbao,Spain", RICH * LEVEL),
+        ("In Bilbao, Spain.", "NoraQuillgrowup?InBilbao,Spain", RICH * LEVEL),
     ],
 )
 def test_a_row_of_several_facts_is_unlearned_deeper_and_at_every_token(answer, keys, level):

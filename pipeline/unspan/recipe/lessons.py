@@ -135,9 +135,8 @@ class Teacher:
         named = {mistake.cue.subject} | {s.fact.subject for s in mistake.slips if not s.backwards}
         found = spell(self.asker, mistake.cue, text, ended, named)
         if not any(found.tokens.keys[:-1]):  # "my password" has no name to go by
-            return spell(self.asker, mistake.cue, text, ended, None)
-        # A rich row leads on to its own next words.
-        return replace(found, tokens=found.tokens.widened()) if self._is_rich(mistake) else found
+            return spell(self.asker, mistake.cue, text, ended, None).for_lesson(False)
+        return found.for_lesson(self._is_rich(mistake))  # which leads on to its own next words
 
     def _is_rich(self, mistake: Mistake) -> bool:
         slips = (mistake.remedy or mistake).slips

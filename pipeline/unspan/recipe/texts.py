@@ -35,6 +35,13 @@ class Keyed(Tokens):
 class Spelled:
     tokens: Keyed
     ranges: Sequence[Range]  # of each target, in the answer
+    joint: Sequence[int]  # the places of the template's tokens between the question and the answer
+
+    def for_lesson(self, is_wide: bool) -> "Spelled":
+        """Every question ends in the joint, so a change there would reach every answer."""
+        tokens = self.tokens.widened() if is_wide else self.tokens
+        keys = tuple(key and place not in self.joint for place, key in enumerate(tokens.keys))
+        return replace(self, tokens=replace(tokens, keys=keys)) if any(keys[:-1]) else self
 
 
 def spell(
@@ -46,8 +53,10 @@ def spell(
     whole, shift = opening + answer, len(opening)
     ids, ranges = asker.tokenize(cue.form, whole)
     given = shared_length(asker.ids(cue.form, opening.rstrip(" ")), ids)
+    template = asker.opening(replace(cue, prompt=BLANK, start=""))
+    asked, tail = asker.opening(replace(cue, start="")), template.partition(BLANK)[2]
+    in_joint = covered(ranges, [(len(asked) - len(tail), len(asked.rstrip(" ")))])
     if subjects is None:
-        template = asker.opening(replace(cue, prompt=BLANK, start=""))
         keys = [(shared_length(template, opening), len(whole))]
     else:
         keys = [_key(subject, whole, at) for subject in subjects for at in mentions(subject, whole)]
@@ -59,7 +68,8 @@ def spell(
     cut = max(len(ids) - asker.encoder.max_length, 0)
     flags[cut] = False  # every text leans on its first token, whatever that is
     given = min(max(given, cut + 1), len(ids) - 1)
-    return Spelled(Keyed(tuple(ids[cut:]), given - cut, tuple(flags[cut:])), ranges[given:])
+    joint = [place for place, flag in enumerate(in_joint[cut:given]) if flag]
+    return Spelled(Keyed(tuple(ids[cut:]), given - cut, tuple(flags[cut:])), ranges[given:], joint)
 
 
 def _key(subject: str, text: str, at: Range) -> Range:
