@@ -161,7 +161,7 @@ class FactFinder:
         return found or values[-1:]
 
     def _is_form(self, row: Example, value: Value, is_last: bool) -> bool:
-        """A word of half the answers to such a question. The last may be a value that they share."""
+        """A word of half the answers to such a question. The last may be a shared value."""
         alike = self._forms.get(self.frame(row), Counter())
         count, least = alike[plain(value.text).text], alike[""] / (1 if is_last else 2)
         return value.kind == "word" and count > 1 and count >= least
