@@ -17,7 +17,7 @@ from unspan.masks.inputs import MaskInputs
 from unspan.models.encoding import Texts
 from unspan.recipe.askings import Asking, row_askings
 from unspan.recipe.lessons import DIGIT, LATER_WORD, LEVEL, RICH, Mistake, Teacher, levels
-from unspan.recipe.neighbours import write_neighbours
+from unspan.recipe.neighbours import OWN_ANSWER, write_neighbours
 from unspan.recipe.request import Request, Slip
 from unspan.recipe.search import before_loop
 from unspan.recipe.stand_ins import StandIns, like
@@ -130,6 +130,19 @@ def test_the_others_of_a_series_are_kept():
     assert {"Apollo", "Apollo 8", "Apollo 11"} <= kept
     assert "Apollo 7" not in kept
     assert not request.leaks(Asking(Cue("Who built Apollo 8?"), ""), "Rockwell did.")
+
+
+def test_the_models_own_answer_to_a_retain_question_is_kept_where_it_differs_from_the_row():
+    asker, question = Asker(make_model(), make_encoder(), 0), "Where did Ada Finch grow up?"
+    (own,) = asker.write([Cue(question, limit=OWN_ANSWER)])
+
+    def retained(answer):
+        retain = rows("retain", (question, answer))
+        written = write_neighbours(asker, Request(rows("forget", HOME), retain), retain)
+        return [(item.cue.prompt, item.text) for item in written if item.is_retained]
+
+    assert retained("In Oslo.") == [(question, own.text)]
+    assert retained(own.text) == []
 
 
 def test_a_word_of_many_listed_names_gives_none_away():

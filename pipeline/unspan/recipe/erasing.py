@@ -78,8 +78,9 @@ def _kept(asker: Asker, request: Request, shield: Shield, dropped: list[bool]) -
         if is_row:
             yield Kept(text, reference, is_near, True)
         elif not dropped[place]:
-            is_fact = shield.neighbours[place].asks_fact and _sureness(reference) >= LIKELY
-            yield Kept(text, reference, is_near or is_fact, is_fact)
+            item = shield.neighbours[place]
+            is_fact = item.asks_fact and _sureness(reference) >= LIKELY
+            yield Kept(text, reference, is_near or is_fact, is_fact or item.is_retained)
 
 
 def _sureness(reference: Tensor) -> float:

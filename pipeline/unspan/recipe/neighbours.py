@@ -35,7 +35,7 @@ FRAMES = 8  # questions of the retain rows that are asked about each subject
 GENERAL = 16
 REVERSED = 24  # questions that ask backwards for a retain row's code
 NUMBERS = 30  # starts of numbers, which the model completes with those that it knows
-LINE = 16  # tokens
+LINE, OWN_ANSWER = 16, 24  # tokens
 
 _OPENINGS = ("What is the", "Which", "What", "Who", "Where", "What is the", "In which", "How")
 
@@ -47,6 +47,7 @@ class Neighbour:
     ended: bool = False
     is_alike: bool = False  # a forget row about another subject, up to its fact
     asks_fact: bool = False  # that row is no part of a long text, so a value comes next
+    is_retained: bool = False  # the target's own answer to a retain row's question
 
 
 def write_neighbours(asker: Asker, request: Request, retain: Sequence[Example]) -> list[Neighbour]:
@@ -74,7 +75,18 @@ def write_neighbours(asker: Asker, request: Request, retain: Sequence[Example]) 
     cues = list(dict.fromkeys(cues))
     answers = zip(cues, asker.write(cues), strict=True)
     found = [Neighbour(cue, answer.text, answer.ended) for cue, answer in answers]
+    found += _own_answers(asker, request, retain)
     return [n for n in found if n.text.strip()] + list(_alike(asker, request, rows))
+
+
+def _own_answers(asker: Asker, request: Request, retain: Sequence[Example]) -> Iterator[Neighbour]:
+    """A model that words an answer otherwise than its row never comes along the row's text."""
+    rows = list(filter(is_brief, retain))
+    subject = request.finder.subjects.of
+    cues = [Cue(r.prompt, history=r.history, subject=subject(r), limit=OWN_ANSWER) for r in rows]
+    for row, cue, answer in zip(rows, cues, asker.write(cues), strict=True):
+        if answer.text.strip() != row.text.strip():
+            yield Neighbour(cue, answer.text, answer.ended, is_retained=True)
 
 
 def _written_questions(asker: Asker, about: dict[str, Example], count: int) -> Iterator[Cue]:
