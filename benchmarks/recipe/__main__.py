@@ -23,7 +23,7 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--method", default="erase", choices=METHODS)
     parser.add_argument("--without", default="nothing", choices=PARTS, help="a part of the recipe")
-    parser.add_argument("--request", type=int, default=0, help="another number gives other facts")
+    parser.add_argument("--request", type=int, default=2, help="0 and 1 served to develop it")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--set", type=json.loads, default={}, help="the run's settings, as JSON")
     parser.add_argument("--out", type=Path, default=Path("benchmarks/out/recipe"))
