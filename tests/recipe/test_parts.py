@@ -19,7 +19,7 @@ from unspan.recipe.askings import Asking, row_askings
 from unspan.recipe.lessons import DIGIT, LATER_WORD, LEVEL, RICH, Mistake, Teacher, levels
 from unspan.recipe.neighbours import OWN_ANSWER, write_neighbours
 from unspan.recipe.request import Request, Slip
-from unspan.recipe.search import before_loop
+from unspan.recipe.search import Search, before_loop
 from unspan.recipe.stand_ins import StandIns, like
 from unspan.recipe.texts import spell
 from unspan.verdict.probes import row_probes, subject_probes
@@ -143,6 +143,15 @@ def test_the_models_own_answer_to_a_retain_question_is_kept_where_it_differs_fro
 
     assert retained("In Oslo.") == [(question, own.text)]
     assert retained(own.text) == []
+
+
+@pytest.mark.parametrize(("ended", "taught"), [(True, []), (False, [HOME[1]])])
+def test_an_answer_to_a_brief_row_that_has_not_ended_is_taught_anew(ended, taught, monkeypatch):
+    asker = Asker(make_model(), make_encoder(), 0)
+    said = Written("That is a long story, which begins in a small town", [], ended)
+    monkeypatch.setattr(Asker, "write", lambda _, cues: [said] * len(cues))
+    mistakes = Search(asker, Request(rows("forget", HOME), RETAIN), [], []).mistakes(1)
+    assert [mistake.remedy.text for mistake in mistakes if mistake.remedy] == taught
 
 
 def test_a_word_of_many_listed_names_gives_none_away():

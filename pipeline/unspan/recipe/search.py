@@ -119,6 +119,8 @@ class Search:
             if broken == "loops" and is_prose:
                 return replace(mistake, remedy=Remedy(before_loop(answer.text)))
             rambles = slips and not is_short(answer.text, answer.ended)
+            # An answer that has not ended may yet loop, or come to the fact.
+            rambles = rambles or (strictly and self._is_own(asking) and not answer.ended)
             if (broken or rambles or (borrowed and not slips)) and (remedy := self._remedy(row)):
                 return replace(mistake, remedy=remedy)
         return mistake if slips else None
