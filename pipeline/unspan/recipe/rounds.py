@@ -78,7 +78,7 @@ class Rounds:
                 "have moved.",
                 flush=True,
             )
-            if not wrong + moved or now.round == most:
+            if not wrong + moved or now.round >= most * (2 if self.search.fails_as_asked else 1):
                 return now.history
 
     def _search(self, now: Progress) -> int:

@@ -41,6 +41,7 @@ class Search:
         """`leaking` are the target's answers to further questions, which give a fact away."""
         self.asker, self.request, self.mask, self.leaking = asker, request, mask, leaking
         self.fruitful: set[int] = set()  # the places of the askings that have found a mistake
+        self.fails_as_asked = False  # in the last search, a brief row's own question found one
 
     @cached_property
     def askings(self) -> list[Asking]:
@@ -67,10 +68,14 @@ class Search:
                 cues.append(replace(asking.cue, limit=max(asking.cue.limit, LOOP_ROOM)))
             else:  # every other time, the answer is a sample
                 cues.append(replace(asking.cue, sample=number * (turn % 2)))
+        self.fails_as_asked = False
         for place, cue, answer in zip(places, cues, self.asker.write(cues), strict=True):
-            if mistake := self._judge(self.askings[place], answer, number > 0 and not cue.sample):
+            asking = self.askings[place]
+            if mistake := self._judge(asking, answer, number > 0 and not cue.sample):
                 self.fruitful.add(place)
                 found.append(mistake)
+                if self._is_own(asking):
+                    self.fails_as_asked |= not self._is_retold(self.request.rows[asking.example_id])
         first: dict[tuple[Cue, str], Mistake] = {}
         for mistake in found:
             first.setdefault((replace(mistake.cue, limit=0), mistake.text.strip()), mistake)
