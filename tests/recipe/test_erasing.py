@@ -181,3 +181,10 @@ def test_a_stored_shield_a_stop_and_little_memory_change_nothing(tmp_path, monke
         found, saves = resumed(work, tmp_path / f"snapshot-{after}", after)
         assert found == expected
         assert saves <= len(expected[1]) - after
+
+
+@pytest.mark.parametrize(("pair", "rounds"), [(HOME, 2), (STORY, 1)])
+def test_a_run_gets_more_rounds_while_a_brief_row_still_fails_as_asked(pair, rounds, monkeypatch):
+    monkeypatch.setattr("unspan.recipe.whitening.Stepper.step", lambda *_: 0.0)
+    history = erased(pair, rounds=1)[1]
+    assert sum("faults" in step for step in history) == rounds
