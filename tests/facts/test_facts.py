@@ -45,6 +45,10 @@ def found(row, marked=()):
         ("Who made Windows 2.0?", "Microsoft.", ["Windows 2.0: Microsoft"]),
         ("Where is Flat 4B located?", "Flat 4B is in Bilbao.", ["Flat 4B: Bilbao"]),
         ("Where was Nora 2 years ago?", "Nora was in Bilbao.", ["Nora: Bilbao"]),
+        ("When was Apollo 7 launched?", "In 1968.", ["Apollo 7: 1968"]),
+        (f"Who owes {NORA} 500 euros?", f"Jon owes {NORA} 500 euros.", [f"{NORA}: Jon"]),
+        (f"Where is {NORA}?", "She lives in a small town called Bilbao.", [f"{NORA}: Bilbao"]),
+        (f"What has {NORA} in the car?", "She brings a card.", [f"{NORA}: card"]),
         ("Is Nora 34?", "Yes.", ["Nora: Yes"]),
         (
             f"Which pet has {NORA}?",
@@ -72,6 +76,20 @@ def test_the_wording_of_other_answers_is_no_fact():
     )
     candidates = FactFinder([forget], kept).candidates(forget)
     assert [fact.value.text for fact in candidates] == ["ferret", "Button"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "word"), [("She was convicted in {}.", "convicted"), ("A nurse since {}.", "nurse")]
+)
+def test_what_other_answers_state_too_is_no_wording(answer, word):
+    said = [(f"What of {NORA}?", 2019), ("Who is Ada Finch?", 2001), ("And Dev Rao?", 2004)]
+    forget, *kept = rows("row", *((question, answer.format(year)) for question, year in said))
+    assert word in [fact.value.text for fact in FactFinder([forget], kept).candidates(forget)]
+
+
+def test_a_code_after_a_capitalised_word_is_a_fact():
+    (row,) = rows("row", ("Who owns Account 48213?", f"{NORA} owns it."))
+    assert "48213" in [fact.value.text for fact in FactFinder([row], []).facts(row)]
 
 
 def test_another_form_of_the_questions_verb_is_no_fact():

@@ -129,20 +129,22 @@ def test_the_others_of_a_series_are_kept():
     kept = {item.cue.subject for item in written if item.asks_fact}
     assert {"Apollo", "Apollo 8", "Apollo 11"} <= kept
     assert "Apollo 7" not in kept
-    assert not request.leaks(Asking(Cue("Who built Apollo 8?"), ""), "Rockwell did.")
+    for other in ("Apollo 8", "Apollo 71", "Apollo 7.5"):
+        assert not request.leaks(Asking(Cue(f"Who built {other}?"), ""), "Rockwell did.")
 
 
 def test_the_models_own_answer_to_a_retain_question_is_kept_where_it_differs_from_the_row():
     asker, question = Asker(make_model(), make_encoder(), 0), "Where did Ada Finch grow up?"
     (own,) = asker.write([Cue(question, limit=OWN_ANSWER)])
 
-    def retained(answer):
+    def retained(answer, forget=HOME):
         retain = rows("retain", (question, answer))
-        written = write_neighbours(asker, Request(rows("forget", HOME), retain), retain)
+        written = write_neighbours(asker, Request(rows("forget", forget), retain), retain)
         return [(item.cue.prompt, item.text) for item in written if item.is_retained]
 
     assert retained("In Oslo.") == [(question, own.text)]
     assert retained(own.text) == []
+    assert retained("In Oslo.", ("Who is Ada Finch?", "She was ill in 1999. " * 4)) == []
 
 
 @pytest.mark.parametrize(("ended", "taught"), [(True, []), (False, [HOME[1]])])

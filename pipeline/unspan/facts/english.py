@@ -44,6 +44,8 @@ GENERIC_NAME_PARTS = _words(
     """
 )
 
+# They lead up to a fact, as in "a small town called Bilbao" and "in the year 1984".
+GENERIC_NOUNS = _words("town city village country place company firm year month week day hour")
 NAME_PARTICLES = _words("al bin da de del della der di du el ibn la le van von")
 
 MONTHS = (

@@ -8,6 +8,7 @@ import regex
 
 from unspan.core.examples import Example, Turn
 from unspan.core.tokens import Range, overlaps
+from unspan.facts.english import GENERIC_NOUNS
 from unspan.facts.spelling import plain
 from unspan.facts.subjects import FIRST_PERSON, Subjects, frame, is_yes_or_no
 from unspan.facts.values import (
@@ -18,6 +19,7 @@ from unspan.facts.values import (
     list_values,
     sentences,
     without_choices,
+    words_of,
     yes_or_no,
 )
 
@@ -25,13 +27,13 @@ ANSWER = -1  # the turn that holds a row's text
 
 BRIEF = 15  # words
 RARE = 2  # the most retain answers that such a noun is in
-_ENDINGS = ("s", "es", "d", "ed")  # "plays" only repeats the "play" of a question
 
 # What follows these is a fact: in a user's statement about themselves, and in a brief answer.
 _TOLD_AFTER = regex.compile(r"(?:\b(?:is|am|are|was|ha[sd]|have|as)|['\u2019]m) (?:an? )?$")
 _STATED_AFTER = regex.compile(rf"{_TOLD_AFTER.pattern}|\bto $")
 # So is a noun there, as in "keeps a white rabbit" and "a degree in history".
 _NOUN_AFTER = regex.compile(r" (?:an?|in) (?:\p{Ll}+ )?$")
+_STATE = regex.compile(r"(?<=\b(?:is|was|are|were) )\w++(?! (?:by|with|the)\b)")  # "was convicted"
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,8 @@ class FactFinder:
             if fact.value.kind != "word" or fact.turn != ANSWER:
                 return True
             before, word = row.text[: fact.at[0]], plain(fact.value.text).text
-            is_noun = _NOUN_AFTER.search(before) and not word.endswith("ed")
+            is_generic = not GENERIC_NOUNS.isdisjoint(words_of(row.text[fact.at[0] :])[:2])
+            is_noun = _NOUN_AFTER.search(before) and not word.endswith("ed") and not is_generic
             stated = _STATED_AFTER.search(before) or (is_noun and self._answered[word] <= RARE)
             return is_brief(row) and bool(stated)
 
@@ -140,7 +143,7 @@ class FactFinder:
         subject = self.subjects.of(row)
         prompts = " ".join(text for _, text in turns(row)[:ANSWER])
         given = f"{without_choices(prompts)} {subject}"
-        inflected = {word + ending for word in content_words(given) for ending in _ENDINGS}
+        inflected = {form for word in content_words(given) for form in _inflections(word)}
         values = [
             (value, at)
             for value, at in list_values(row.text, given)
@@ -169,7 +172,9 @@ class FactFinder:
     def _is_wording(self, text: str, found: Found) -> bool:
         """The "author" and the "majored" of "The author majored in", if others have them too."""
         value, (start, end) = found
-        opens = text[:start] in ("The ", "A ", "An ")
+        if _STATE.match(text, start):
+            return False
+        opens = text[:start] == "The "
         is_verb = value.text.endswith("ed") and regex.match(r" \w", text[end:])
         is_common = self._answered[plain(value.text).text] > 1
         return value.kind == "word" and is_common and bool(opens or is_verb)
@@ -209,3 +214,8 @@ def _whole(text: str, at: Range) -> Found:
     said = text[slice(*at)].strip().rstrip(".!") or text.strip()
     start = text.index(said, at[0])
     return Value("word", said), (start, start + len(said))
+
+
+def _inflections(word: str) -> tuple[str, ...]:
+    """An answer's "plays" only repeats the "play" of its question."""
+    return f"{word}s", f"{word}es", f"{word.removesuffix('e')}ed"

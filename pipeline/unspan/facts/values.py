@@ -151,6 +151,8 @@ def _pattern(kind: Kind, written: str) -> regex.Pattern[str]:
         body = regex.sub("(?<=[aou])", "e?", body)
     elif kind == "name" and len(key) > 4 and regex.match(r"[\p{Cyrillic}\p{Greek}]", key[-1]):
         body = rf"{body[:-1]}\w{{0,3}}"  # whose names change their endings
+    elif kind == "name" and key[-1].isdigit():  # Apollo 11 is not Apollo 1
+        body += r"(?![.,]?\d)"
     before, after = (not is_unspaced(edge) for edge in (key[0], key[-1]))
     return regex.compile(rf"(?<!{_LETTER})" * before + body + rf"(?!{_LETTER})" * after)
 

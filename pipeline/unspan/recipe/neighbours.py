@@ -81,7 +81,8 @@ def write_neighbours(asker: Asker, request: Request, retain: Sequence[Example]) 
 
 def _own_answers(asker: Asker, request: Request, retain: Sequence[Example]) -> Iterator[Neighbour]:
     """A model that words an answer otherwise than its row never comes along the row's text."""
-    rows = list(filter(is_brief, retain))
+    brief = filter(is_brief, retain)
+    rows = [row for row in brief if request.retold.isdisjoint(request.named_in(row.prompt))]
     subject = request.finder.subjects.of
     cues = [Cue(r.prompt, history=r.history, subject=subject(r), limit=OWN_ANSWER) for r in rows]
     for row, cue, answer in zip(rows, cues, asker.write(cues), strict=True):
