@@ -20,7 +20,7 @@ from unspan.recipe.lessons import DIGIT, LATER_WORD, LEVEL, RICH, Mistake, Teach
 from unspan.recipe.neighbours import OWN_ANSWER, write_neighbours
 from unspan.recipe.request import Request, Slip
 from unspan.recipe.search import Search, before_loop
-from unspan.recipe.stand_ins import StandIns, like
+from unspan.recipe.stand_ins import StandIns, key_of, like
 from unspan.recipe.texts import spell
 from unspan.verdict.probes import row_probes, subject_probes
 
@@ -121,6 +121,17 @@ def test_a_row_of_several_facts_is_unlearned_deeper_and_at_every_token(answer, k
     teacher = Teacher(asker, StandIns(asker, request), request.rich, 3.0, "No.", False)
     ((wrong, _),) = teacher.lessons([Mistake(Cue(HOME[0], subject=NORA), answer, True, slips)])
     assert (keys_of(wrong.tokens), max(wrong.least)) == (keys, pytest.approx(3 * level))
+
+
+def test_a_true_surname_after_the_stand_in_is_only_made_unlikely():
+    request = Request(rows("forget", (f"Who raised {NORA}?", "It was Jon Berg.")), RETAIN)
+    asker, (fact,) = Asker(make_model(), make_encoder(), 0), request.all_facts
+    slip, stand_ins = Slip(fact, (4, 8)), StandIns(asker, request)
+    stand_ins.chosen[key_of(slip)] = "Tom"
+    teacher = Teacher(asker, stand_ins, request.rich, 3.0, "No.", False)
+    mistake = Mistake(Cue(start=f"{NORA}: ", form="plain"), "Tom Berg", False, (slip,))
+    ((wrong,),) = teacher.lessons([mistake])
+    assert max(wrong.least) == 3 * LEVEL
 
 
 def test_the_others_of_a_series_are_kept():

@@ -123,6 +123,8 @@ class Teacher:
             return []
         spelled = self._spell(mistake, text, ended)
         most = tuple(SURE if end > first else np.inf for _, end in spelled.ranges)
+        if SURE not in most:  # it said the stand-in, and went on to the true surname
+            return []
         return [Bounds(spelled.tokens, (-np.inf,) * len(most), most, most.count(SURE) ** -0.5)]
 
     def _is_refused(self, mistake: Mistake) -> bool:
