@@ -106,7 +106,9 @@ class StandIns:
         # A model may go on from any first name to a real surname.
         first_names = [(key, value.split()[0]) for key, value in best_first if value[0].isupper()]
         for key, value in (*best_first, *first_names):
-            if key not in self.chosen and all(map(self._is_free, words_of(value))):
+            if key not in self.chosen and all(
+                map(self._is_free, [value.lower(), *words_of(value)])
+            ):
                 self.chosen[key] = value
 
     def _ranked(self, claims: list[Claim]) -> list[list[int]]:
