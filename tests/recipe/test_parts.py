@@ -282,6 +282,19 @@ def test_a_stand_in_lacks_the_true_surname_that_the_model_goes_on_to(surname, mo
     assert stand_in_for(f"It is Jon {surname}.") == "It is Hugo."
 
 
+def test_two_facts_do_not_share_a_stand_in_of_several_words(monkeypatch):
+    monkeypatch.setattr(StandIns, "_starts", lambda *_: iter(["kitchen"]))
+    monkeypatch.setattr(Asker, "write", lambda _, cues: [Written(" hand.", [], True)] * len(cues))
+    jobs = [(f"What is {NORA}?", "She is a dentist."), ("What is Otto Vane?", "He is a pilot.")]
+    request = Request(rows("forget", *jobs), RETAIN)
+    stand_ins = StandIns(Asker(make_model(), make_encoder(), 0), request)
+    stand_ins.choose(
+        (Slip(fact, fact.at), Claim(Cue(question, subject=fact.subject), answer, fact.at))
+        for fact, (question, answer) in zip(request.all_facts, jobs, strict=True)
+    )
+    assert list(stand_ins.chosen.values()).count("kitchen hand") == 1
+
+
 def test_a_later_word_has_its_level_where_offsets_leave_out_spaces():
     found = levels("is Jon Berg", [(0, 2), (3, 6), (7, 9), (9, 11)], [((3, 11), 1.0)])
     assert found.tolist() == [0, LEVEL, LATER_WORD * LEVEL, 0]
