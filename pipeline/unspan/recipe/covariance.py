@@ -69,4 +69,5 @@ def _inverse(total: Tensor, count: float) -> Tensor:
     covariance = total.double() / count if count else torch.eye(len(total)).to(total).double()
     variances = covariance.diagonal()
     variances += DAMPING * variances.median() + FLOOR * variances.max()
-    return torch.cholesky_inverse(torch.linalg.cholesky(covariance)).to(total).cpu()
+    # In the layout that a stored one has, or its products would round otherwise.
+    return torch.cholesky_inverse(torch.linalg.cholesky(covariance)).to(total).cpu().contiguous()
