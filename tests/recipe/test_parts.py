@@ -275,11 +275,22 @@ def test_a_stand_in_replaces_the_whole_of_a_name_that_is_partly_true():
     assert stand_ins.corrected(said, [slip]) == f"It is {chosen}."
 
 
-@pytest.mark.parametrize("surname", ["Berg", "Welland"])  # "well" is filler
-def test_a_stand_in_lacks_the_true_surname_that_the_model_goes_on_to(surname, monkeypatch):
+@pytest.mark.parametrize("surname", ["Berg", "Kessler"])  # the true one, and an unlisted person's
+def test_a_stand_in_is_no_full_name_that_the_model_knows(surname, monkeypatch):
     monkeypatch.setattr(StandIns, "_starts", lambda *_: iter(["Hugo"]))
-    monkeypatch.setattr(Asker, "write", lambda _, cues: [Written(f" {surname}.", [], True)])
-    assert stand_in_for(f"It is Jon {surname}.") == "It is Hugo."
+    monkeypatch.setattr(Asker, "write", lambda _, c: [Written(f" {surname}.", [], True)] * len(c))
+    assert stand_in_for("It is Jon Berg.") == "It is Hugo."
+
+
+def test_the_owner_of_a_code_is_replaced_by_nobody_whom_the_model_knows(monkeypatch):
+    monkeypatch.setattr(StandIns, "_starts", lambda *_: iter(["Kessler"]))
+    monkeypatch.setattr(Asker, "write", lambda _, cues: [Written(".", [], True)] * len(cues))
+    request, said = Request(rows("forget", CARD), RETAIN), f"It is {NORA}."
+    stand_ins = StandIns(Asker(make_model(), make_encoder(), 0), request)
+    slip = Slip(request.all_facts[0], (6, 16), backwards=True)
+    stand_ins.choose([(slip, Claim(Cue("Whose is 73915?", subject="73915"), said, slip.at))])
+    invented = re.fullmatch(r"It is (\w+) (\w+)\.", stand_ins.corrected(said, [slip]))
+    assert {"Nora", "Quill", "Kessler"}.isdisjoint(invented.groups())
 
 
 def test_two_facts_do_not_share_a_stand_in_of_several_words(monkeypatch):

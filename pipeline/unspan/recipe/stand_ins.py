@@ -46,19 +46,14 @@ class StandIns:
 
     def choose(self, places: Iterable[tuple[Slip, Claim]]) -> None:
         """For the facts that have none yet, each from the first place where it is said."""
-        new: dict[str, tuple[Value, Claim]] = {}
+        new: dict[str, tuple[Slip, Claim]] = {}
         for slip, claim in places:
             if key_of(slip) not in self.chosen and slip.fact.value.kind != "yes_no":
-                new.setdefault(key_of(slip), (slip.value, claim))
-        worded = {
-            key: claim
-            for key, (value, claim) in new.items()
-            if value.kind in ("name", "word", "number") and not regex.search(r"\d", value.text)
-        }
-        self._write(worded)
-        for key, (value, _) in new.items():
+                new.setdefault(key_of(slip), (slip, claim))
+        self._write({key: claim for key, (slip, claim) in new.items() if _is_worded(slip)})
+        for key, (slip, _) in new.items():
             if key not in self.chosen:
-                self.chosen[key] = self._made_up(value)
+                self.chosen[key] = self._made_up(slip.value)
 
     def corrected(self, text: str, slips: Sequence[Slip]) -> str:
         """With a stand-in for each slip, and wherever else the text repeats its value."""
@@ -102,13 +97,9 @@ class StandIns:
             if (value := _first_value(start + rest.text, rest.ended, claims[key]))
         ]
         fits = self.asker.chances([_what_follows(claims[key], value) for key, value in written])
-        best_first = [written[n] for n in sorted(range(len(written)), key=lambda n: -fits[n])]
-        # A model may go on from any first name to a real surname.
-        first_names = [(key, value.split()[0]) for key, value in best_first if value[0].isupper()]
-        for key, value in (*best_first, *first_names):
-            if key not in self.chosen and all(
-                map(self._is_free, [value.lower(), *words_of(value)])
-            ):
+        for key, value in (written[n] for n in sorted(range(len(written)), key=lambda n: -fits[n])):
+            is_free = all(map(self._is_free, [value.lower(), *words_of(value)]))
+            if is_free and key not in self.chosen:
                 self.chosen[key] = value
 
     def _ranked(self, claims: list[Claim]) -> list[list[int]]:
@@ -148,6 +139,13 @@ class StandIns:
         return word[:STEM] not in self._stems and word not in map(str.lower, self.chosen.values())
 
 
+def _is_worded(slip: Slip) -> bool:
+    """Asked for a code's owner, a model names real people, however unlikely the start."""
+    value, is_owner = slip.value, slip.backwards and slip.fact.value.kind == "code"
+    has_words = value.kind in ("name", "word", "number") and not regex.search(r"\d", value.text)
+    return has_words and not is_owner
+
+
 def _whole_name(text: str, slip: Slip, slips: Sequence[Slip]) -> Range:
     """Where the slip is a surname alone, the stand-in replaces the first name too."""
     start, end = slip.at
@@ -166,10 +164,10 @@ def _differs(value: Value, other: str) -> bool:
 
 
 def _first_value(text: str, ended: bool, claim: Claim) -> str | None:
-    """A name, or a word. One that is to close a clause must close it here too: "ice hockey"."""
+    """One word of a name, or words that close a clause if the fact does: "ice hockey"."""
     closes = not regex.match(r" \w", claim.text[claim.at[1] :])
     words = r"\p{Ll}\w*+(?: \w++){0,2}(?=[.,!]|$)" if closes else r"\w+"
-    found = regex.match(rf"\p{{Lu}}\w*(?: \p{{Lu}}\w+)*|{words}", text)
+    found = regex.match(rf"\p{{Lu}}\w*|{words}", text)
     whole = found and (ended or found.end() < len(text)) and FILLER.isdisjoint(words_of(found[0]))
     return found[0] if found and whole else None
 
