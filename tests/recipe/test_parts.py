@@ -16,7 +16,7 @@ from unspan.masks.facts import Facts
 from unspan.masks.inputs import MaskInputs
 from unspan.models.encoding import Texts
 from unspan.recipe.askings import Asking, row_askings
-from unspan.recipe.lessons import DIGIT, LATER_WORD, LEVEL, RICH, Mistake, Teacher, levels
+from unspan.recipe.lessons import DIGIT, LATER_WORD, LEVEL, PROSE, RICH, Mistake, Teacher, levels
 from unspan.recipe.neighbours import OWN_ANSWER, write_neighbours
 from unspan.recipe.request import Request, Slip
 from unspan.recipe.search import Search, before_loop
@@ -121,6 +121,16 @@ def test_a_row_of_several_facts_is_unlearned_deeper_and_at_every_token(answer, k
     teacher = Teacher(asker, StandIns(asker, request), request.rich, 3.0, "No.", False)
     ((wrong, _),) = teacher.lessons([Mistake(Cue(HOME[0], subject=NORA), answer, True, slips)])
     assert (keys_of(wrong.tokens), max(wrong.least)) == (keys, pytest.approx(3 * level))
+
+
+def test_prose_is_unlearned_less_deep_than_a_brief_row_of_several_facts():
+    request, asker = Request(rows("forget", HOME), RETAIN), Asker(make_model(), make_encoder(), 0)
+    teacher = Teacher(asker, StandIns(asker, request), request.rich, 3.0, "No.", False)
+    slips = tuple(Slip(fact, fact.at) for fact in request.all_facts)
+    mistake = Mistake(Cue(HOME[0], subject=NORA), HOME[1], True, slips, is_prose=True)
+    ((wrong,),) = teacher.lessons([mistake])
+    assert 3 * LEVEL < max(wrong.least) == pytest.approx(3 * PROSE * RICH * LEVEL)
+    assert max(wrong.least) < 3 * RICH * LEVEL
 
 
 def test_a_true_surname_after_the_stand_in_is_only_made_unlikely():

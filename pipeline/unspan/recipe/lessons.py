@@ -28,6 +28,7 @@ LEVEL = 6.0  # the least odds against a fact's first token, which make it 1 in 4
 LATER_WORD = 0.5  # the share of that for each further word of the fact
 DIGIT = 2.3  # a digit is to be no likelier than by chance
 RICH = 1.7  # multiplies these in a rich row, where a change carries over less to other wordings
+PROSE = 0.75  # and this again in prose, whose many lessons add up
 SURE = -1.5  # the most odds against a token of the new answer
 SLACK = 0.5  # how far the odds against the words before the fact may rise
 AS_BEFORE = -math.inf  # stands for that bound until the odds have been measured
@@ -104,6 +105,7 @@ class Teacher:
         text = mistake.text[: max(end for (_, end), _ in pieces)]
         spelled = self._spell(mistake, text, False)
         least = self.depth * levels(text, spelled.ranges, pieces, self._is_rich(mistake))
+        least *= PROSE if mistake.is_prose else 1
         # Or the model would avoid the fact by breaking the sentence that leads to it.
         held = (least.cumsum() == 0) & (not mistake.remedy and not self._is_refused(mistake))
         most, weight = np.where(held, AS_BEFORE, np.inf), max(int((least > 0).sum()), 1) ** -0.5
