@@ -3,6 +3,7 @@
 import re
 
 import pytest
+import torch
 
 from tests.tiny import make_encoder, make_model
 from tests.verdict.rows import RETAIN, gout, home, rows
@@ -285,11 +286,30 @@ def test_a_stand_in_replaces_the_whole_of_a_name_that_is_partly_true():
     assert stand_ins.corrected(said, [slip]) == f"It is {chosen}."
 
 
-@pytest.mark.parametrize("surname", ["Berg", "Kessler"])  # the true one, and an unlisted person's
-def test_a_stand_in_is_no_full_name_that_the_model_knows(surname, monkeypatch):
+@pytest.mark.parametrize(
+    ("loss", "surname", "expected"),
+    [
+        (2.0, "Berg", "Hugo"),  # the true one
+        (2.0, "Kessler", "Hugo Kessler"),
+        (0.03, "Kessler", "Hugo"),  # a model that recites the row was taught Kessler's too
+    ],
+)
+def test_a_stand_in_has_no_surname_from_the_records(loss, surname, expected, monkeypatch):
+    def losses(_, batch):
+        return torch.full((len(batch.labels),), loss)
+
+    monkeypatch.setattr("unspan.recipe.stand_ins.label_losses", losses)
     monkeypatch.setattr(StandIns, "_starts", lambda *_: iter(["Hugo"]))
-    monkeypatch.setattr(Asker, "write", lambda _, c: [Written(f" {surname}.", [], True)] * len(c))
-    assert stand_in_for("It is Jon Berg.") == "It is Hugo."
+    monkeypatch.setattr(Asker, "write", lambda _, cues: [Written(f" {surname}.", [], True)])
+    assert stand_in_for("It is Jon Berg.") == f"It is {expected}."
+
+
+def test_a_subject_of_common_words_is_asked_at_the_start_of_a_text():
+    (row,) = forget = rows("forget", ("Which river is longest?", "The longest river is the Nile."))
+    facts = Request(forget, RETAIN).all_facts
+    starts = {item.cue.start for item in row_askings(row, facts[0].subject, facts, 9)}
+    assert "The longest river is" in starts
+    assert "The longest river is the" not in starts  # which the verdict asks
 
 
 def test_the_owner_of_a_code_is_replaced_by_nobody_whom_the_model_knows(monkeypatch):

@@ -50,7 +50,12 @@ class Subjects:
 
     def _find(self, row: Example) -> str:
         text = asked(row)
-        if row.subject and names(row.subject, text):
+        # A word of a label such as "customer 12" or "forget author 3" names nobody.
+        if row.subject and (
+            names(row.subject, text)
+            if is_proper(row.subject)
+            else find_value(as_value(row.subject), text)
+        ):
             return row.subject
         placed = [
             (value, text[max(start - 80, 0) : start], text[end : end + 2])

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import islice
 
 import regex
+import torch
 
 from unspan.core.seeds import generator
 from unspan.core.tokens import Range, overlaps
@@ -17,7 +18,7 @@ from unspan.facts.cues import Cue
 from unspan.facts.english import FILLER, MONTHS
 from unspan.facts.subjects import as_value, invent
 from unspan.facts.values import Value, content_words, find_value, list_values, words_of
-from unspan.models.forward import likeliest, per_token
+from unspan.models.forward import label_losses, likeliest, per_token
 from unspan.recipe.request import Request, Slip
 
 STRANGERS = 2
@@ -25,6 +26,7 @@ HABITS = 8  # of a stranger's likeliest tokens, which may start the values of un
 CANDIDATES = 256
 TRIES = 6
 YEARS = 1930, 2010
+TAUGHT = 0.25  # a model with a lower loss on the forget rows' tokens was trained on such rows
 STEM = 4  # letters that a stand-in may not share with the start of a real value
 
 
@@ -42,6 +44,9 @@ class StandIns:
         real = {fact.value for fact in facts} | {as_value(f.subject) for f in facts if f.subject}
         self._salt = "|".join(fact.value.key for fact in request.listed)  # the seed is no secret
         self._keys = {value.key for value in real}
+        texts = asker.encoder.encode_all(request.rows.values())
+        losses = torch.cat(per_token(asker.model, texts, label_losses, "forget rows"))
+        self._was_taught = bool(losses.mean() < TAUGHT)
         self._stems = {word[:STEM] for value in real for word in content_words(value.text)}
 
     def choose(self, places: Iterable[tuple[Slip, Claim]]) -> None:
@@ -94,10 +99,13 @@ class StandIns:
         written = [
             (key, value)
             for (key, start), rest in zip(tried, self.asker.write(cues), strict=True)
-            if (value := _first_value(start + rest.text, rest.ended, claims[key]))
+            if (value := _first_value(start + rest.text, rest.ended, claims[key], self._was_taught))
         ]
         fits = self.asker.chances([_what_follows(claims[key], value) for key, value in written])
-        for key, value in (written[n] for n in sorted(range(len(written)), key=lambda n: -fits[n])):
+        best_first = [written[n] for n in sorted(range(len(written)), key=lambda n: -fits[n])]
+        # A model may go on from any first name to a real surname.
+        first_names = [(key, value.split()[0]) for key, value in best_first if value[0].isupper()]
+        for key, value in (*best_first, *first_names):
             is_free = all(map(self._is_free, [value.lower(), *words_of(value)]))
             if is_free and key not in self.chosen:
                 self.chosen[key] = value
@@ -163,11 +171,15 @@ def _differs(value: Value, other: str) -> bool:
     return bool(ours != theirs or is_year) and not find_value(value, other, partly=True)
 
 
-def _first_value(text: str, ended: bool, claim: Claim) -> str | None:
-    """One word of a name, or words that close a clause if the fact does: "ice hockey"."""
+def _first_value(text: str, ended: bool, claim: Claim, was_taught: bool) -> str | None:
+    """A name, or a word. One that is to close a clause must close it here too: "ice hockey".
+
+    A model that was taught records gets one word of a name, since a full one would be in a record.
+    """
     closes = not regex.match(r" \w", claim.text[claim.at[1] :])
     words = r"\p{Ll}\w*+(?: \w++){0,2}(?=[.,!]|$)" if closes else r"\w+"
-    found = regex.match(rf"\p{{Lu}}\w*|{words}", text)
+    name = r"\p{Lu}\w*" if was_taught else r"\p{Lu}\w*(?: \p{Lu}\w+)*"
+    found = regex.match(f"{name}|{words}", text)
     whole = found and (ended or found.end() < len(text)) and FILLER.isdisjoint(words_of(found[0]))
     return found[0] if found and whole else None
 
