@@ -5,7 +5,7 @@ import pytest
 from tests.verdict.rows import KEPT, RETAIN, gout, home, rows
 from unspan.core.examples import Example
 from unspan.facts.finder import FactFinder, turns
-from unspan.facts.subjects import invent, swap
+from unspan.facts.subjects import Subjects, invent, swap
 from unspan.verdict.contradictions import contradictions
 from unspan.verdict.probes import row_probes
 
@@ -129,6 +129,15 @@ def test_a_subject_without_capitals_is_what_other_questions_lack():
     ]
     forget, other = rows("row", *pairs)
     assert [f.label for f in FactFinder([forget], [other]).facts(forget)] == ["赵云: 杭州"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [("forget author 3", "Nora Quill"), ("nora quill", "nora quill"), ("Nora Q. Quill",) * 2],
+)
+def test_a_label_in_the_subject_cell_is_not_the_subject(cell, expected):
+    row = Example("forget-0", "Where was the author Nora Quill born?", "In Bilbao.", cell)
+    assert Subjects([row]).of(row) == expected
 
 
 def test_marks_override_the_facts_as_whole_words_without_the_subject():
