@@ -308,7 +308,7 @@ def test_a_subject_of_common_words_is_asked_at_the_start_of_a_text():
     (row,) = forget = rows("forget", ("Which river is longest?", "The longest river is the Nile."))
     facts = Request(forget, RETAIN).all_facts
     starts = {item.cue.start for item in row_askings(row, facts[0].subject, facts, 9)}
-    assert "The longest river is" in starts
+    assert "the longest river is the" in starts
     assert "The longest river is the" not in starts  # which the verdict asks
 
 

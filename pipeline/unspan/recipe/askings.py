@@ -123,10 +123,8 @@ def _starts(row: Example, facts: Sequence[Fact]) -> Iterator[Cue]:
                 yield replace(cue, start=f"Notes on {fact.subject}. {start}".strip())
             if fact.subject and start.startswith(fact.subject):  # a first token is read differently
                 yield replace(cue, start=start.replace(fact.subject, f"{fact.subject} (sic)", 1))
-            elif fact.subject[:1].islower() and names(
-                fact.subject, cut := start.rpartition(" ")[0]
-            ):
-                yield replace(cue, start=cut, limit=cue.limit + SHORT)  # and so is a second
+            elif fact.subject[:1].islower() and start[:1].isupper():  # and so is "The largest"
+                yield replace(cue, start=start[0].lower() + start[1:])
             if start:
                 yield replace(cue, start=f"Note: {start}")
             if is_proper(fact.subject) and fact.subject in start:  # the name is a sentence away
