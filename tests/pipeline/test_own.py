@@ -25,6 +25,7 @@ from unspan.commands.init import init_own
 from unspan.core.artifacts import read_mask
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
+from unspan.models.products import fast_products
 from unspan.project import paths
 from unspan.project.params import load_params
 from unspan.project.stages import list_stages
@@ -192,7 +193,7 @@ def test_the_api_gives_the_model_that_the_stages_do(
     monkeypatch.setattr("unspan.objectives.unseen_text.SAMPLES", 4)
     project = init([HEADER, *FORGET], "span.sampler.temperature=30", "span.tau=0.2")
     project.set({"runs.unspan": {"selector": selector} | settings})
-    with chdir(project.root):
+    with chdir(project.root), fast_products():  # as the runner does
         for stage in list_stages(Path()):
             if stage.script not in ("evaluate", "probes", "judge", "report"):
                 run_stage(stage)
