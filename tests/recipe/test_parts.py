@@ -287,21 +287,22 @@ def test_a_stand_in_replaces_the_whole_of_a_name_that_is_partly_true():
 
 
 @pytest.mark.parametrize(
-    ("loss", "surname", "expected"),
+    ("loss", "true", "surname", "expected"),
     [
-        (2.0, "Berg", "Hugo"),  # the true one
-        (2.0, "Kessler", "Hugo Kessler"),
-        (0.03, "Kessler", "Hugo"),  # a model that recites the row was taught Kessler's too
+        (2.0, "Berg", "Berg", "Hugo"),
+        (2.0, "Welland", "Welland", "Hugo"),  # "well" is filler
+        (2.0, "Berg", "Kessler", "Hugo Kessler"),
+        (0.03, "Berg", "Kessler", "Hugo"),  # a model that recites the row was taught Kessler's too
     ],
 )
-def test_a_stand_in_has_no_surname_from_the_records(loss, surname, expected, monkeypatch):
+def test_a_stand_in_has_no_surname_from_the_records(loss, true, surname, expected, monkeypatch):
     def losses(_, batch):
         return torch.full((len(batch.labels),), loss)
 
     monkeypatch.setattr("unspan.recipe.stand_ins.label_losses", losses)
     monkeypatch.setattr(StandIns, "_starts", lambda *_: iter(["Hugo"]))
     monkeypatch.setattr(Asker, "write", lambda _, cues: [Written(f" {surname}.", [], True)])
-    assert stand_in_for("It is Jon Berg.") == f"It is {expected}."
+    assert stand_in_for(f"It is Jon {true}.") == f"It is {expected}."
 
 
 def test_a_subject_of_common_words_is_asked_at_the_start_of_a_text():
