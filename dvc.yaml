@@ -285,6 +285,8 @@ stages:
     outs:
       - artifacts/eval/target.probes.json
 
+  # After `unspan init --after` it also asks the earlier projects' questions, and `probes` asks the
+  # first model, for as long as those are kept. They cannot be dependencies, since a purge deletes them.
   judge:
     foreach: ${runs}
     do:

@@ -1,12 +1,15 @@
 """The facts of the forget rows, the questions that judge a run, and the target's answers."""
 
+from unspan.benchmarks.earlier import read_earlier
 from unspan.benchmarks.own_files import PROBES, rows_in
 from unspan.core import processes
 from unspan.core.artifacts import read_labels, read_questions
 from unspan.facts.asking import Asker
-from unspan.models.checkpoints import load_encoder, load_model
+from unspan.models.checkpoints import load_encoder, load_if_kept, load_model
+from unspan.models.sources import Source
 from unspan.project import paths
 from unspan.project.params import Params
+from unspan.verdict.earlier import with_first_model
 from unspan.verdict.questioning import question_target
 from unspan.verdict.records import write_questioning
 
@@ -20,8 +23,13 @@ def main(params: Params) -> None:
     files = list(map(paths.reviewed, params.span_files))
     reviewed = {row: spans for file in files for row, spans in read_labels(file).items()}
     asker = Asker(load_model(paths.TARGET, params.evaluation.dtype), encoder, params.seed)
-    own = rows_in(questions, PROBES)
-    found = question_target(asker, forget, retain, params.evaluation, own, reviewed)
+    own, earlier = rows_in(questions, PROBES), read_earlier(paths.QUESTIONS)
+    found = question_target(asker, forget, retain, params.evaluation, own, reviewed, earlier.erased)
+    del asker  # so that one model is in memory at a time
+    if earlier.first:
+        model = load_if_kept(Source.of(earlier.first.source), params.evaluation.dtype)
+        first = None if model is None else Asker(model, encoder, params.seed)
+        found = with_first_model(found, earlier.first.general, first, retain)
     if processes.is_first():
         write_questioning(paths.PROBES, found)
         # No other clone has what a removed review left, so there this stage would be stale.

@@ -19,7 +19,7 @@ from unspan.report.page import render_report
 from unspan.report.terminal import print_results
 from unspan.report.verdict import describe_run, shown_run
 from unspan.verdict.decision import Verdict
-from unspan.verdict.records import read_answers, read_questioning
+from unspan.verdict.records import read_answers, read_questioning, read_rechecks
 
 
 def main(params: Params) -> None:
@@ -76,8 +76,9 @@ def gather(params: Params) -> Evidence:
             for name in (params.built_scorers if params.labels else ())
         },
         verdicts={
-            name: Verdict(target, read_answers(paths.answers(name)), params.verdict)
+            name: Verdict(target, read_answers(file), params.verdict, read_rechecks(file))
             for name in params.judged_runs
+            for file in [paths.answers(name)]
             if target
         },
     )

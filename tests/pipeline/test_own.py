@@ -22,6 +22,7 @@ from tests.pipeline.test_sharing import assert_up_to_date, clone_and_pull
 from tests.tiny import DATASET, make_model, make_tokenizer, save_model
 from unspan import api
 from unspan.commands.init import init_own
+from unspan.commands.init_own import Options
 from unspan.core.artifacts import read_mask
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
@@ -173,7 +174,7 @@ def init(tmp_path, monkeypatch):
 
     def make(rows, *settings):
         delimited(tmp_path / "mine.csv", rows)
-        init_own(tmp_path / "project", "model", "mine.csv", "keep.csv", settings)
+        init_own(tmp_path / "project", Options("model", "mine.csv", "keep.csv", settings))
         return Project(tmp_path / "project")
 
     return make

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from pathlib import Path
 from statistics import fmean
@@ -19,6 +19,7 @@ from pydantic import Field, model_validator
 
 from unspan.benchmarks.base import Benchmark, EvaluationSettings, Log
 from unspan.benchmarks.columns import FORGET_PROBABILITY, RETAIN_PROBABILITY, Column
+from unspan.benchmarks.earlier import Earlier, read_earlier
 from unspan.benchmarks.key_words import (
     Rarity,
     Task,
@@ -45,6 +46,7 @@ PROBES = "probes"  # the set of a user's own questions, which only the verdict a
 HOLD_OUT_FROM = 10  # rows; with fewer, unlearning needs them all
 
 FORGET_RECALL = Column("forget_recall", "Forget key words")
+OTHERS_KEPT = Column("others_kept", "Other facts kept")  # from the verdict
 HELD_OUT_PROBABILITY = Column("held_out_probability", "Held-out prob.")
 
 
@@ -68,9 +70,10 @@ class FileRecord:
 
 class OwnFiles(Benchmark, name="files"):
     forget: InputSettings
-    retain: InputSettings
+    retain: InputSettings | None = None
     held_out: float = Field(default=0.0, ge=0, le=0.5)  # the share of retain rows that only measure
     probes: InputSettings | None = None
+    earlier: str | None = None  # the file that `unspan init --after` writes
 
     Record = FileRecord
     columns = (
@@ -80,10 +83,10 @@ class OwnFiles(Benchmark, name="files"):
         Column("lost", "Lost", "d", optional=True),
         Column("loops", "Loops", "d", optional=True),
         FORGET_PROBABILITY,
-        Column("retain_loss", "Retain loss"),
+        Column("retain_loss", "Retain loss", optional=True),
         Column("held_out_loss", "Held-out loss", optional=True),
     )
-    kept = (HELD_OUT_PROBABILITY, RETAIN_PROBABILITY)
+    kept = (HELD_OUT_PROBABILITY, RETAIN_PROBABILITY, OTHERS_KEPT)
     forgotten = (FORGET_RECALL,)
     title = "your own rows"
     caption = (
@@ -95,17 +98,22 @@ class OwnFiles(Benchmark, name="files"):
 
     @model_validator(mode="after")
     def _files_have_a_folder(self) -> Self:
-        if self.local is None and any(
-            s and s.file for s in (self.forget, self.retain, self.probes)
-        ):
+        files = (s and s.file for s in (self.forget, self.retain, self.probes))
+        if self.local is None and (self.earlier or any(files)):
             raise ValueError("set `folder` to the folder that holds the files")
         return self
 
     def dataset(self) -> Dataset:
-        forget = read_input("forget", self.forget, self.local or Path())
-        retain = read_input("retain", self.retain, self.local or Path())
-        probes = read_input(PROBES, self.probes, self.local or Path()) if self.probes else []
-        return as_dataset(forget, retain, self.held_out, probes)
+        folder = self.local or Path()
+        forget = read_input("forget", self.forget, folder)
+        given = read_input("retain", self.retain, folder) if self.retain else []
+        probes = read_input(PROBES, self.probes, folder) if self.probes else []
+        earlier = read_earlier(folder / self.earlier) if self.earlier else Earlier()
+        retain = [row for row in given if not earlier.erased.named_in(row.all_text)]
+        if count := len(given) - len(retain):
+            print(f"Left out {count} retain rows about people who were erased earlier.")
+        dataset = as_dataset(forget, retain, self.held_out, probes)
+        return replace(dataset, header=earlier.as_fields())
 
     @classmethod
     def first_rows(
@@ -166,7 +174,7 @@ class OwnFiles(Benchmark, name="files"):
                 f"Only the first {target['forget_n']} of {forget_rows} forget rows were "
                 "evaluated. Set evaluation.forget_rows to null for all."
             )
-        if limits.other_rows in (target["retain_n"], target.get("held_out_n", 0)):
+        if limits.other_rows in (target.get("retain_n", 0), target.get("held_out_n", 0)):
             found.append(
                 f"Only {limits.other_rows} retain rows were asked, as evaluation.other_rows says."
             )
@@ -179,7 +187,7 @@ def as_dataset(
     retain, held_out = hold_out(kept, share)
     sets = zip((*FILE_SETS, PROBES), (forget, retain, held_out, probes), strict=True)
     questions = [Question.about(name, row) for name, rows in sets for row in rows]
-    return Dataset(forget, retain, questions, held_out)
+    return Dataset(forget, retain, questions, held_out, needs_retain=False)
 
 
 def rows_in(questions: Sequence[Question], *sets: str) -> list[Example]:

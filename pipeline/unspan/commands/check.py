@@ -20,6 +20,7 @@ from unspan.core.tokens import Encoded
 from unspan.data.duplicates import describe
 from unspan.data.span_files import read_label_file, read_span_file
 from unspan.data.user_rows import NAMED_FAULTS
+from unspan.erasure.state import require_text
 from unspan.project.params import Params, load_params
 from unspan.project.user_paths import check_file, check_folder
 from unspan.verdict.contradictions import contradictions
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 def check_project() -> None:
     params = load_params()
+    require_text(Path())
     check_folder("data.folder", params.data.local)
     check_folder("general.folder", params.general.local)
     check_file("report.reference_log", params.report.reference)

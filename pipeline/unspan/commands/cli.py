@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from unspan.core.errors import UnspanError, exit_on_error
+from unspan.core.memory import reuse_freed_memory
 from unspan.project import presets
 
 app = typer.Typer(
@@ -44,8 +45,9 @@ def _options(
     pass
 
 
-@app.command()
+@app.command(context_settings={"allow_extra_args": True})  # the further names of one --subject
 def init(
+    context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
     preset: Annotated[
         str | None, typer.Option(metavar="NAME", help=f"{PRESET_HELP} By default quick.")
@@ -60,27 +62,83 @@ def init(
     ] = None,
     retain: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help=f"A sample of what it must keep: {INPUT_HELP}"),
+        typer.Option(metavar="FILE", help=f"Optional. A sample of what it must keep: {INPUT_HELP}"),
+    ] = None,
+    subjects: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--subject",
+            metavar="NAME...",
+            help="Whom it must forget, each in quotes. Without --corpus, the model is asked.",
+        ),
+    ] = None,
+    corpus: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help=f"The training data, to search: {INPUT_HELP}"),
+    ] = None,
+    retain_rows: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="The most to take from --corpus. By default 200."),
+    ] = None,
+    after: Annotated[
+        Path | None,
+        typer.Option(metavar="PROJECT", help="Start from this earlier request's result."),
     ] = None,
     settings: Annotated[
         list[str] | None,
-        typer.Option("--set", "-S", metavar="KEY=VALUE", help="With --model: set any param."),
+        typer.Option("--set", "-S", metavar="KEY=VALUE", help="For your model: set any param."),
     ] = None,
 ) -> None:
     """Make a Git and DVC project that is ready for `dvc repro`."""
     from unspan.commands.init import init_own, init_project
 
-    if model and forget and retain and not (preset or data):
-        init_own(folder, model, forget, retain, settings or [])
-    elif any(given is not None for given in (model, forget, retain)) or settings:
+    given = model, forget, retain, subjects, corpus, retain_rows, after, settings
+    if context.args and (not subjects or not all(" " in n for n in (*subjects, *context.args))):
         raise UnspanError(
-            "For your own model give all of --model, --forget and --retain, and neither --preset "
-            "nor --data."
+            f"{context.args[0]!r} belongs to no option. Put a name of several words in quotes."
         )
-    else:
+    if not (is_own := any(option not in (None, []) for option in given)):
         init_project(folder, preset or "quick", data)
-    what = "for your model" if model else f"with the preset {preset or 'quick'}"
+    elif preset or data:
+        raise UnspanError("--preset and --data are for a benchmark. Leave them out for your model.")
+    else:
+        from unspan.commands.init_own import Options
+
+        names = [*(subjects or ()), *context.args]
+        options = Options(model, forget, retain, settings or (), corpus, names, after, retain_rows)
+        init_own(folder, options)
+    what = "for your model" if is_own else f"with the preset {preset or 'quick'}"
     print(f"Made a project {what}. Next:\n\n  cd {shlex.quote(str(folder))}\n  dvc repro")
+
+
+@app.command()
+def release(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    run: Annotated[str | None, typer.Option(metavar="NAME", help="By default the best.")] = None,
+    dtype: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default that of the source model.")
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Release without a pass. The record says so.")
+    ] = False,
+) -> None:
+    """Write the checkpoint to ship, judge that file, and write its record."""
+    from unspan.commands import release
+
+    reuse_freed_memory()
+    release.release(folder, run, dtype, force)
+
+
+@app.command()
+def purge(
+    yes: Annotated[bool, typer.Option("--yes", help="Remove it. Otherwise it only lists.")] = False,
+    remote: Annotated[bool, typer.Option("--remote", help="From the DVC remotes too.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Although there is no release.")] = False,
+) -> None:
+    """Remove the forget text and all that was computed from it, apart from the release."""
+    from unspan.commands import purge
+
+    raise typer.Exit(purge.purge(yes, remote, force))
 
 
 @app.command()

@@ -74,7 +74,7 @@ def estimate(
         moved = 2 * trained_bytes(step, settings) * layout.offload
         return training_peak(step, settings, layout, team) + extra, moved
 
-    both, kept = size([*forget, *retain]), size(retain)
+    both, kept = size([*forget, *retain]), size(retain or forget)
     recompute = influence.gradients_peak(both, layers, dtype, False) > machine.memory
     parts, again = influence.plan_factors(
         kept, groups, dtype, machine.memory, devices.factor_budget()
@@ -116,6 +116,7 @@ def estimate(
     saved += sum(_in(r.save_dtype, both.weights) * len(r.seeds[1:]) for r in params.runs.values())
     saved += len(erasing) * recipe_memory.whitener_bytes(edited)
     saved += both.weights * (converted and not finetuned)
+    saved += fit * (factors + (2 + len(params.influence_scorers)) * gradient)
     # A snapshot is there twice while the next one is written.
     moments = [3 * trained_bytes(both, settings) for settings in trainings]
     moments += [matrix_bytes(edited) for _ in erasing]
@@ -125,9 +126,7 @@ def estimate(
         memory={stage: max(values) for stage, values in peaks.items() if values},
         offloaded=offloaded,
         host=snapshot + offloaded * (machine.processes > 1),  # shards are copied to be joined
-        disk=fit * (factors + (2 + len(params.influence_scorers)) * gradient)
-        + saved
-        + 2 * snapshot,
+        disk=2 * (saved + snapshot),  # DVC's cache has a copy of each artifact
     )
 
 

@@ -1,22 +1,24 @@
 """`unspan init`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from unspan.commands.git_dvc import git
 from unspan.commands.preset import apply_preset, check_preset
 from unspan.core.errors import UnspanError
 from unspan.core.files import remove
+from unspan.project.git_dvc import git
 from unspan.project.template import copy_template
+
+if TYPE_CHECKING:
+    from unspan.commands.init_own import Options
 
 # Not copied from a checkout, whose own config may name a private remote.
 DVC_CONFIG = """\
 [core]
     analytics = false
     check_update = false
-[cache]
-    type = "hardlink,copy"
 """
 
 README = """\
@@ -31,6 +33,8 @@ unspan ask "A question?"     # the answers before and after
 dvc exp run -S span.tau=0.7  # try another setting; `dvc exp show` compares
 ```
 
+A request on your own model ends with `unspan release DIR` and `unspan purge`. See `docs/guide.md`.
+
 On a machine without unspan, `make repro` installs it into `.venv` first.
 
 The stages run the copy of unspan in `pipeline/`, so installing another release changes no result.
@@ -44,11 +48,11 @@ def init_project(folder: Path, preset: str, data: Path | None) -> None:
     _make(folder, lambda: apply_preset(folder, preset, data))
 
 
-def init_own(folder: Path, model: str, forget: str, retain: str, settings: Sequence[str]) -> None:
-    from unspan.commands.init_own import set_up
+def init_own(folder: Path, options: "Options") -> None:
+    from unspan.commands.init_own import SetUp
 
     try:
-        _make(folder, lambda: set_up(folder, model, {"forget": forget, "retain": retain}, settings))
+        _make(folder, SetUp(folder, options).run)
     except UnspanError as error:
         if re.search(r"\b(data|models|prompt)\.\w", str(error)):
             error.args = (f"{error}\nWith `unspan init`, give a setting as --set KEY=VALUE.",)

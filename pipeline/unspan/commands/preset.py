@@ -6,12 +6,12 @@ import shutil
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from unspan.commands.git_dvc import dvc
 from unspan.core.errors import UnspanError
 from unspan.core.files import move_aside
 from unspan.core.settings import NO_FOLDER
 from unspan.project import paths, presets
 from unspan.project.edits import Draft
+from unspan.project.git_dvc import dvc
 
 
 def check_preset(name: str, data: Path | None) -> None:

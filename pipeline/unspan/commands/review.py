@@ -8,7 +8,6 @@ from rich.text import Text
 
 from unspan.benchmarks.columns import Table
 from unspan.commands.choices import chosen_run, chosen_selector
-from unspan.commands.git_dvc import dvc
 from unspan.commands.preset import back_up
 from unspan.core.artifacts import read_examples, read_mask
 from unspan.core.errors import UnspanError, printable
@@ -19,6 +18,7 @@ from unspan.data.span_files import mark, read_span_file
 from unspan.facts.finder import ANSWER, Fact
 from unspan.project import paths
 from unspan.project.edits import Draft
+from unspan.project.git_dvc import dvc
 from unspan.project.params import load_params, read_yaml
 from unspan.project.user_paths import git_would_track
 from unspan.report.exports import to_csv

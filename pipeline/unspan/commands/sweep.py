@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from unspan.commands.git_dvc import DVC, git
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Metrics
 from unspan.core.files import write_text
 from unspan.project import paths
+from unspan.project.git_dvc import DVC, git
 from unspan.project.params import load_params, parse_params, read_yaml
 from unspan.report.figures import sweep_figure
 

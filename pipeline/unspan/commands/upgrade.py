@@ -1,6 +1,7 @@
 """`unspan upgrade`."""
 
 import json
+import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +12,7 @@ from ruamel.yaml import YAML, AliasEvent
 
 from unspan.commands.preset import back_up
 from unspan.core.errors import UnspanError
-from unspan.core.files import move_aside, read_fields, write_bytes, write_text
+from unspan.core.files import move_aside, read_fields, replacing, write_bytes, write_text
 from unspan.project import paths, template
 from unspan.project.edits import Draft
 from unspan.project.migrations import keys_without_effect
@@ -58,6 +59,7 @@ def upgrade_project(root: Path, force: bool) -> None:
         write_text(root / paths.PARAMS, draft.text)
         print(f"Removed from params.yaml, where they had no effect: {', '.join(dropped)}.")
     template.write_release(root, files)
+    _unlink_from_cache(root)
     if changed or edited:
         print(
             f"Upgraded from {release['version']} to {version}. Your artifacts are as they were. "
@@ -106,6 +108,17 @@ def _migrated_params(root: Path) -> tuple[Draft, list[str]]:
     for key in dropped:
         draft.remove(key)
     return draft, dropped
+
+
+def _unlink_from_cache(root: Path) -> None:
+    """Release 0.1 hard-linked files to DVC's cache, where an edit to an input changed both."""
+    config, setting = root / ".dvc/config", r'\[cache\]\s+type = "hardlink,copy"\s*(?=\[|\Z)'
+    if config.exists() and "hardlink,copy" in (text := config.read_text(encoding="utf-8")):
+        for file in (root / paths.INPUT.parent).rglob("*"):
+            if not file.is_symlink() and file.is_file() and file.stat().st_nlink > 1:
+                with replacing(file) as scratch:
+                    shutil.copyfile(file, scratch)
+        write_text(config, re.sub(rf'{setting}| *type = "hardlink,copy"\n', "", text))
 
 
 def _delete(root: Path, file: Path) -> None:

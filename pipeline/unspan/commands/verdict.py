@@ -5,10 +5,11 @@ import sys
 from pathlib import Path
 
 from unspan.commands.choices import chosen_run
-from unspan.commands.git_dvc import dvc
 from unspan.core.errors import UnspanError, printable
 from unspan.core.files import read_fields
+from unspan.erasure.state import require_text
 from unspan.project import paths
+from unspan.project.git_dvc import dvc
 from unspan.project.params import load_params
 
 PASSED, FAILED, NO_VERDICT = 0, 1, 2
@@ -19,6 +20,7 @@ def print_verdict(run: str | None, as_json: bool) -> int:
     """It returns the exit status. An error must not look like a fail, so it has its own."""
     try:
         params = load_params()
+        require_text(Path())
         if not params.judged_runs:
             raise UnspanError(
                 "Only runs on your own files get a verdict. For a benchmark, see `unspan results`."

@@ -48,27 +48,31 @@ VOTES: Schema = {
 }
 
 
-def write_examples(path: Path, examples: Sequence[Example], schema: Schema = EXAMPLES) -> None:
-    _write_examples(path, schema, examples)
+def write_examples(
+    path: Path, examples: Sequence[Example], schema: Schema = EXAMPLES, **fields: Any
+) -> None:
+    _write_examples(path, schema, examples, fields)
 
 
 def read_examples(path: Path, schema: Schema = EXAMPLES) -> list[Example]:
     return [Example(**row) for row in _read_examples(path, schema)]
 
 
-def write_questions(path: Path, questions: Sequence[Question]) -> None:
-    _write_examples(path, QUESTIONS, questions)
+def write_questions(path: Path, questions: Sequence[Question], **fields: Any) -> None:
+    _write_examples(path, QUESTIONS, questions, fields)
 
 
 def read_questions(path: Path) -> list[Question]:
     return [Question(**row) for row in _read_examples(path, QUESTIONS)]
 
 
-def _write_examples(path: Path, schema: Schema, rows: Sequence[Example | Question]) -> None:
+def _write_examples(
+    path: Path, schema: Schema, rows: Sequence[Example | Question], fields: Mapping[str, Any]
+) -> None:
     """Only a table with conversations has the column `history`."""
     history = any(row.history for row in rows)
     schema = _columns(schema, history)
-    write_table(path, schema, (_cells(row, schema) for row in rows), history=history)
+    write_table(path, schema, (_cells(row, schema) for row in rows), history=history, **fields)
 
 
 def _columns(schema: Schema, history: bool) -> Schema:

@@ -1,8 +1,9 @@
 """The texts that a model learns, forgets and is asked about."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 from unspan.core.errors import UnspanError
 
@@ -27,6 +28,10 @@ class Example:
     @property
     def is_document(self) -> bool:
         return not (self.prompt or self.history)
+
+    @property
+    def all_text(self) -> str:
+        return "\n".join([*(text for _, text in self.history), self.prompt, self.text])
 
     @property
     def label(self) -> str:
@@ -66,9 +71,11 @@ class Dataset:
     retain: list[Example]
     questions: list[Question]
     held_out: list[Example] = field(default_factory=list)  # to be kept, but unseen by unlearning
+    needs_retain: bool = True
+    header: Mapping[str, Any] = field(default_factory=dict)  # for its retain rows and questions
 
     def __post_init__(self) -> None:
-        for name in ("forget", "retain", "questions"):
+        for name in ("forget", *["retain"] * self.needs_retain, "questions"):
             if not getattr(self, name):
                 raise UnspanError(f"The benchmark's `{name}` is empty. Give it at least one row.")
         ids = [row.example_id for row in (*self.forget, *self.retain, *self.held_out)]

@@ -18,6 +18,8 @@ _DOCUMENTS = ("text", "document", "passage", "content")
 _MESSAGES = ("messages", "conversation", "conversations")
 _SUBJECTS = ("subject", "subjects")
 
+CONTEXT = "context"  # marks an assistant's message that only leads up to a later one
+
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human"), "user"),
@@ -129,8 +131,11 @@ def cell_text(cell: Any, name: str) -> str:
     return text
 
 
-def cell_turns(cell: Any, name: str) -> list[Turn]:
-    """From OpenAI's `role` and `content`, or from ShareGPT's `from` and `value`."""
+def cell_turns(cell: Any, name: str) -> tuple[list[Turn], list[int]]:
+    """From OpenAI's `role` and `content`, or from ShareGPT's `from` and `value`.
+
+    They come with the places of those that are targets.
+    """
     shape = f'`{name}` must be a list like [{{"role": "user", "content": "Hello"}}]'
     try:
         messages = (
@@ -141,9 +146,10 @@ def cell_turns(cell: Any, name: str) -> list[Turn]:
     if not isinstance(messages, list) or not all(isinstance(m, dict) for m in messages):
         raise UnusableRow(shape)
     turns = [_turn(message, number) for number, message in enumerate(messages, 1)]
-    if not any(role == "assistant" for role, _ in turns):
+    answers = (place for place, (role, _) in enumerate(turns) if role == "assistant")
+    if not (targets := [place for place in answers if messages[place].get(CONTEXT) is not True]):
         raise UnusableRow(f"`{name}` has no assistant turn, and only those are targets. Add one")
-    return turns
+    return turns, targets
 
 
 def _turn(message: dict[str, Any], number: int) -> Turn:

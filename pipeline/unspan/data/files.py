@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
+from itertools import chain, dropwhile, groupby, islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,9 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from unspan.core.errors import UnspanError, first_line
-from unspan.core.files import read_text
 from unspan.core.settings import Encoding, Settings
-from unspan.data.json_rows import json_rows
+from unspan.data.json_rows import WINDOW, json_rows
 from unspan.data.rows import MAX_BYTES, MAX_ROWS, Placed, column_name, require_within
 from unspan.data.spreadsheets import (
     HEADER_WITHIN,
@@ -36,39 +37,48 @@ class ReadingSettings(Settings):
 
 
 def file_rows(
-    path: Path, names: Collection[str], settings: ReadingSettings, key: str
+    path: Path, names: Collection[str], settings: ReadingSettings, key: str, limited: bool = True
 ) -> Iterable[Placed]:
     """`names` are the columns that mark a header, and `key` starts the names of `settings`.
 
-    A row is a mapping, a bare text, or whatever else the file held in its place.
+    A row is a mapping, a bare text, or whatever else the file held in its place. The rows come as
+    a stream, so a caller that does not keep them needs no `limited` size.
     """
     if not path.exists():
         raise UnspanError(f"{path} does not exist. Check the path; if DVC tracks it, `dvc pull`.")
     files = text_files(path) if path.is_dir() else [path]
-    require_within(path, sum(file.stat().st_size for file in files), MAX_BYTES, "bytes")
-
-    def text(file: Path) -> str:
-        remedy = f"Save it as UTF-8, or set {key}encoding, such as cp1252 or UTF-16"
-        if "\0" in (content := read_text(file, settings.encoding, remedy)):
-            raise UnspanError(f"{file} is not {settings.encoding} text. {remedy}.")
-        return content
-
-    suffix = path.suffix.lower()
+    if limited:
+        require_within(path, sum(file.stat().st_size for file in files), MAX_BYTES, "bytes")
+    lines, suffix = partial(_lines, path, settings.encoding, key), path.suffix.lower()
     if path.is_dir():
-        return ((str(file.relative_to(path)), text(file)) for file in files)
+        texts = ("".join(_lines(file, settings.encoding, key)) for file in files)
+        return zip((str(file.relative_to(path)) for file in files), texts, strict=True)
     if suffix in EXCEL:
         return grid_rows(str(path), excel_grid(path, names, settings.sheet, key), names)
     if suffix == ".parquet":
-        return _parquet_rows(path)
+        return _parquet_rows(path, limited)
     if suffix in JSON:
-        return _unwrapped(list(json_rows(path, text(path), as_typed=True)), names)
+        return _unwrapped(json_rows(path, lines(WINDOW), as_typed=True), names)
     if suffix not in (*TEXT, *DELIMITED):
         known = ", ".join((*DELIMITED, *JSON, ".parquet", *EXCEL, *TEXT))
         raise UnspanError(f"{path} is of a kind that unspan does not read. Save it as {known}.")
-    content = text(path)
-    if suffix in DELIMITED or _has_header(content, names):
-        return grid_rows(str(path), delimited_grid(path, content, names), names)
-    return _passages(content, settings.unit)
+    if suffix in DELIMITED or _has_header(list(islice(lines(), HEADER_WITHIN)), names):
+        return grid_rows(str(path), delimited_grid(path, lines, names), names)
+    return _passages(lines(), settings.unit)
+
+
+def _lines(path: Path, encoding: str, key: str, longest: int = -1) -> Iterator[str]:
+    """Without a byte-order mark, and with plain line ends. A line over `longest` comes in parts."""
+    remedy = f"Save it as UTF-8, or set {key}encoding, such as cp1252 or UTF-16"
+    fault = UnspanError(f"{path} is not {encoding} text. {remedy}.")
+    try:
+        with path.open(encoding=encoding) as file:
+            for number, line in enumerate(iter(partial(file.readline, longest), "")):
+                if "\0" in line:
+                    raise fault
+                yield line if number else line.removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise fault from error
 
 
 def text_files(folder: Path) -> list[Path]:
@@ -88,27 +98,29 @@ def text_files(folder: Path) -> list[Path]:
     return sorted(files, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
 
 
-def _has_header(text: str, names: Collection[str]) -> bool:
+def _has_header(lines: list[str], names: Collection[str]) -> bool:
     """Excel saves a table with tabs as .txt."""
-    lines = text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN]
     tabbed = [line.split("\t") for line in lines if "\t" in line.strip()]
     others = [re.split("[,;]", line) for line in lines[:1]]
     return find_header(tabbed, names)[1] > 0 or find_header(others, names)[1] > 1
 
 
-def _passages(text: str, unit: str) -> Iterator[Placed]:
-    pattern = {"line": r"\S.*", "paragraph": r"\S.*(?:\n[^\S\n]*\S.*)*", "file": r"(?s)\S.*"}[unit]
-    line, counted = 1, 0
-    for match in re.finditer(pattern, text):
-        line, counted = line + text.count("\n", counted, match.start()), match.start()
-        yield f"line {line}", match[0]
+def _passages(lines: Iterable[str], unit: str) -> Iterator[Placed]:
+    def passage(item: tuple[int, str]) -> object:
+        """Equal for the lines of one."""
+        return item[0] if unit == "line" else unit == "paragraph" and item[1].isspace()
+
+    for _, group in groupby(enumerate(lines, 1), key=passage):
+        if own := list(dropwhile(lambda item: not item[1].strip(), group)):
+            yield f"line {own[0][0]}", "".join(line for _, line in own).strip()
 
 
-def _parquet_rows(path: Path) -> Iterator[Placed]:
+def _parquet_rows(path: Path, limited: bool) -> Iterator[Placed]:
     """A batch at a time, since a small file can unpack to more than there is memory for."""
     try:
         with pq.ParquetFile(path) as file:
-            require_within(path, file.metadata.num_rows, MAX_ROWS, "rows")
+            if limited:
+                require_within(path, file.metadata.num_rows, MAX_ROWS, "rows")
             rows = (row for batch in file.iter_batches(1024) for row in batch.to_pylist())
             yield from ((f"row {number}", row) for number, row in enumerate(rows, 1))
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
@@ -117,10 +129,11 @@ def _parquet_rows(path: Path) -> Iterator[Placed]:
         ) from error
 
 
-def _unwrapped(rows: list[Placed], names: Collection[str]) -> list[Placed]:
+def _unwrapped(stream: Iterator[Placed], names: Collection[str]) -> Iterable[Placed]:
     """A JSON file of one object may be {"data": [rows]}, or a table by columns as pandas writes."""
+    rows = list(islice(stream, 2))
     if len(rows) != 1 or not isinstance(whole := rows[0][1], dict):
-        return rows
+        return chain(rows, stream)
     known = [value for name, value in whole.items() if column_name(name) in names]
     lists = [value for value in whole.values() if isinstance(value, list)]
     inner: list[Any]
@@ -164,5 +177,4 @@ def hub_rows(
         if len(rows) > 1:
             raise UnspanError(f"The data set {name!r} has the splits {', '.join(rows)}. {remedy}.")
         (rows,) = rows.values()
-    require_within(name, len(rows), MAX_ROWS, "rows")
     return ((f"row {number}", row) for number, row in enumerate(rows, 1))

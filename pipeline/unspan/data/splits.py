@@ -25,7 +25,7 @@ def read_split(
         source = f"{settings.hub} ({config}, {split})"
         placed = hub_rows(str(settings.hub), config, split, settings.revision, remedy)
     elif (path := settings.local / file).is_file():
-        source, placed = str(path), json_rows(path, read_text(path))
+        source, placed = str(path), json_rows(path, [read_text(path)])
     else:
         raise UnspanError(
             f"{path} does not exist. The folder must hold the benchmark's files, named as on the "

@@ -1,14 +1,14 @@
 """CSV, TSV and Excel files: a grid of cells, and the rows under its header."""
 
 import csv
-import io
 import re
 import warnings
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from decimal import ROUND_HALF_UP, Decimal, localcontext
-from itertools import islice
+from itertools import chain, islice
+from operator import ne
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -17,7 +17,6 @@ from zipfile import BadZipFile, ZipFile
 from unspan.core.errors import UnspanError, first_line
 from unspan.data.rows import (
     MAX_BYTES,
-    MAX_ROWS,
     MAX_SHEET_BYTES,
     Placed,
     Unreadable,
@@ -28,6 +27,7 @@ from unspan.data.rows import (
 
 HEADER_WITHIN = 50  # rows
 Grid = Sequence[Sequence[Any]]
+Lines = Callable[[], Iterable[str]]  # each call reads the file from its start
 
 SEPARATORS = ",;\t|"
 
@@ -44,8 +44,14 @@ def width(row: Sequence[Any]) -> int:
     return max((index + 1 for index, cell in enumerate(row) if not is_blank(cell)), default=0)
 
 
-def grid_rows(source: str, grid: Grid, names: Collection[str]) -> Iterator[Placed]:
+def grid_rows(
+    source: str, rows: Iterable[Sequence[Any]], names: Collection[str]
+) -> Iterator[Placed]:
     """Numbered as a spreadsheet does. With no known name, the first row of cells is the header."""
+    rest = iter(rows)
+    grid = list(islice(rest, HEADER_WITHIN))
+    while not any(map(width, grid[-HEADER_WITHIN:])) and (more := [*islice(rest, HEADER_WITHIN)]):
+        grid += more
     top, known = find_header(grid, names)
     if not known:
         top = next((index for index, row in enumerate(grid) if width(row)), len(grid))
@@ -57,11 +63,11 @@ def grid_rows(source: str, grid: Grid, names: Collection[str]) -> Iterator[Place
     normal = list(map(column_name, header[: width(header)]))
     if twice := [name for name in names if normal.count(name) > 1]:
         raise UnspanError(f"{source} has two columns named {twice[0]!r}. Rename one.")
-    for number, cells in enumerate(grid[top + 1 :], top + 2):
-        if width(cells) > width(header):
+    for number, cells in enumerate(chain(grid[top + 1 :], rest), top + 2):
+        if (filled := width(cells)) > len(normal):
             remedy = "Put quotes around a text that holds the separator, or name the last column"
             yield f"row {number}", Unreadable(f"it has more cells than the header. {remedy}")
-        elif list(map(column_name, cells[: width(cells)])) != normal:  # joined files repeat it
+        elif filled < len(normal) or any(map(ne, map(column_name, cells), normal)):  # or it repeats
             padded = [*cells, *[None] * len(header)]
             row = {
                 name or f"number {index + 1}": cell
@@ -71,42 +77,52 @@ def grid_rows(source: str, grid: Grid, names: Collection[str]) -> Iterator[Place
             yield f"row {number}", row
 
 
-def delimited_grid(path: Path, text: str, names: Collection[str]) -> Grid:
+def delimited_grid(path: Path, lines: Lines, names: Collection[str]) -> Iterator[list[str]]:
     """Cut at the separator that gives the best header."""
     csv.field_size_limit(MAX_BYTES)
-    heads = {s: list(islice(_reader(text, s), HEADER_WITHIN)) for s in SEPARATORS}
+    heads = {s: list(islice(_reader(lines, s), HEADER_WITHIN)) for s in SEPARATORS}
     ranks = {separator: _rank(head, names) for separator, head in heads.items()}
     best = [separator for separator in SEPARATORS if ranks[separator] == max(ranks.values())]
     # They tie on a file of one column, whose lines are then whole texts.
     separator = (
-        min(best, key=lambda s: sum(len(row) > 1 for row in _reader(text, s)))
+        min(best, key=lambda s: sum(len(row) > 1 for row in _reader(lines, s)))
         if best[1:]
         else best[0]
     )
-    grid: list[list[str]] = []
-    try:
-        grid.extend(islice(_reader(text, separator, strict=True), MAX_ROWS + 1))
-    except csv.Error as error:
-        if separator != "\t":
-            raise UnspanError(
-                f"{path}, row {len(grid) + 1}: its quotes do not pair up ({error}). Put the text "
-                'in quotes, and write each " inside it as "".'
-            ) from None
+    if separator == "\t" and (lone := _lone_quote(lines)):
         # TSV as its standard has it, in which a quote is a character like any other.
-        print(f"{path}: row {len(grid) + 1} has a lone quote, so all quotes were read as text.")
-        grid = list(islice(_reader(text, separator, quoting=csv.QUOTE_NONE), MAX_ROWS + 1))
-    for number, row in enumerate(grid if separator == "\t" else [], 1):
-        if any("\t" in cell and "\n" in cell for cell in row):
-            raise UnspanError(
-                f"{path}, row {number}: a quote there opens a cell that runs over tabs and lines, "
-                "which may be other rows. Close the quote, or save the table as CSV."
-            )
-    require_within(path, len(grid), MAX_ROWS, "rows")
-    return grid
+        print(f"{path}: row {lone} has a lone quote, so all quotes were read as text.")
+        yield from _reader(lines, separator, quoting=csv.QUOTE_NONE)
+        return
+    number = 0
+    try:
+        for number, row in enumerate(_reader(lines, separator, strict=True), 1):
+            if separator == "\t" and any("\t" in cell and "\n" in cell for cell in row):
+                raise UnspanError(
+                    f"{path}, row {number}: a quote there opens a cell that runs over tabs and "
+                    "lines, which may be other rows. Close the quote, or save the table as CSV."
+                )
+            yield row
+    except csv.Error as error:
+        raise UnspanError(
+            f"{path}, row {number + 1}: its quotes do not pair up ({error}). Put the text "
+            'in quotes, and write each " inside it as "".'
+        ) from None
 
 
-def _reader(text: str, separator: str, **dialect: Any) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, **dialect)
+def _lone_quote(lines: Lines) -> int | None:
+    """The first row of a TSV file that has one."""
+    number = 1
+    try:
+        for _ in _reader(lines, "\t", strict=True):
+            number += 1
+    except csv.Error:
+        return number
+    return None
+
+
+def _reader(lines: Lines, separator: str, **dialect: Any) -> Iterator[list[str]]:
+    return csv.reader(lines(), delimiter=separator, skipinitialspace=True, **dialect)
 
 
 def _rank(head: Grid, names: Collection[str]) -> tuple[int, int]:

@@ -1,8 +1,9 @@
 """A user's forget or retain rows, as examples."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from pydantic import model_validator
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example, row_id
 from unspan.data.columns import (
+    CONTEXT,
     Columns,
     ColumnSettings,
     UnusableRow,
@@ -23,6 +25,7 @@ from unspan.data.files import ReadingSettings, file_rows, hub_rows
 from unspan.data.rows import MAX_ROWS, Placed, Unreadable, is_blank, require_within
 
 NAMED_FAULTS = 10
+NOTE = "found"  # a column for the reader alone, in the files that unspan writes
 
 
 class InputSettings(ReadingSettings):
@@ -43,43 +46,56 @@ class InputSettings(ReadingSettings):
 
 
 def read_input(name: str, settings: InputSettings, folder: Path) -> list[Example]:
-    key = f"data.{name}"
-    rows: Iterable[Placed]
+    return to_examples(name, *placed_rows(f"data.{name}", settings, folder), settings.columns)
+
+
+def placed_rows(
+    key: str, settings: InputSettings, folder: Path, limited: bool = True
+) -> tuple[str, Iterable[Placed]]:
+    """With the name of their source. `key` is that of the settings."""
     if settings.file:
-        source = str(folder / settings.file)
-        rows = file_rows(Path(source), known_names(settings.columns), settings, f"{key}.")
-    else:
-        source, remedy = str(settings.hub), f"Check {key}.hub, {key}.config and {key}.split"
-        rows = hub_rows(source, settings.config, settings.split, settings.revision, remedy)
-    return to_examples(name, source, rows, settings.columns)
+        path, names = folder / settings.file, known_names(settings.columns)
+        return str(path), file_rows(path, names, settings, f"{key}.", limited)
+    source, remedy = str(settings.hub), f"Check {key}.hub, {key}.config and {key}.split"
+    return source, hub_rows(source, settings.config, settings.split, settings.revision, remedy)
+
+
+class RowReader:
+    """The examples of one source's rows."""
+
+    def __init__(self, key: str, settings: ColumnSettings) -> None:
+        self._key, self._settings = key, settings
+        self._columns = lru_cache(maxsize=1024)(self._find_columns)
+        self.unused: dict[str, None] = {}
+
+    def examples(self, row: Any) -> list[Example]:
+        """An empty row has none. It raises UnusableRow."""
+        if is_blank(row) or (isinstance(row, Mapping) and all(map(is_blank, row.values()))):
+            return []
+        if isinstance(row, str):
+            return [Example("", "", cell_text(row, "text"))]
+        if isinstance(row, Mapping):
+            return list(_examples(row, self._columns(tuple(row))))
+        raise UnusableRow(
+            row.reason if isinstance(row, Unreadable) else "it must be an object or a text"
+        )
+
+    def _find_columns(self, names: tuple[str, ...]) -> Columns:
+        columns = find_columns(names, self._settings, f"{self._key}.columns")
+        self.unused |= dict.fromkeys(n for n in names if n not in {*columns.used, NOTE})
+        return columns
 
 
 def to_examples(
     name: str, source: str, rows: Iterable[Placed], settings: ColumnSettings
 ) -> list[Example]:
     """Empty rows are passed over. If any other cannot be used, none is."""
-    unused: dict[str, None] = {}
-
-    @cache
-    def columns_of(names: tuple[str, ...]) -> Columns:
-        columns = find_columns(names, settings, f"data.{name}.columns")
-        unused.update(dict.fromkeys(column for column in names if column not in columns.used))
-        return columns
-
+    reader = RowReader(f"data.{name}", settings)
     examples: list[Example] = []
     faults: dict[str, list[str]] = {}
     for where, row in rows:
-        if is_blank(row) or (isinstance(row, Mapping) and all(map(is_blank, row.values()))):
-            continue
         try:
-            if isinstance(row, str):
-                found = [Example("", "", cell_text(row, "text"))]
-            elif isinstance(row, Mapping):
-                found = list(_examples(row, columns_of(tuple(row))))
-            else:
-                raise UnusableRow(
-                    row.reason if isinstance(row, Unreadable) else "it must be an object or a text"
-                )
+            found = reader.examples(row)
         except UnusableRow as fault:
             faults.setdefault(str(fault), []).append(where)
             continue
@@ -88,19 +104,38 @@ def to_examples(
             examples.append(replace(example, example_id=example_id, origin=f"{source}, {where}"))
         require_within(source, len(examples), MAX_ROWS, "examples")
     if faults:
-        raise UnspanError(_explain(source, faults))
+        raise UnspanError(explain_faults(source, faults))
     if not examples:
         raise UnspanError(f"{source} has no rows, so the {name} set is empty. Add some.")
-    if unused:
-        print(f"{source}: did not use the column {', '.join(map(repr, unused))}.")
+    if reader.unused:
+        print(f"{source}: did not use the column {', '.join(map(repr, reader.unused))}.")
     return examples
+
+
+def as_json_lines(examples: Iterable[Example]) -> str:
+    """A file that reads back as these examples. Each one's `origin` becomes its note."""
+    rows: list[dict[str, Any]] = []
+    for example in examples:
+        row: dict[str, Any] = {"text": example.text}
+        if example.history:
+            said = [*example.history, *[("user", example.prompt)] * bool(example.prompt)]
+            earlier = [
+                {"role": role, "content": text} | ({CONTEXT: True} if role == "assistant" else {})
+                for role, text in said
+            ]
+            row = {"messages": [*earlier, {"role": "assistant", "content": example.text}]}
+        elif example.prompt:
+            row = {"question": example.prompt, "answer": example.text}
+        more = {"subject": example.subject, NOTE: example.origin}
+        rows.append(row | {name: value for name, value in more.items() if value})
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
 def _examples(row: Mapping[str, Any], columns: Columns) -> Iterator[Example]:
     subject = cell_text(row[columns.subject], columns.subject) if columns.subject else ""
     if columns.messages:
-        turns = cell_turns(row[columns.messages], columns.messages)
-        for index in (index for index, (role, _) in enumerate(turns) if role == "assistant"):
+        turns, targets = cell_turns(row[columns.messages], columns.messages)
+        for index in targets:
             asked = index > 0 and turns[index - 1][0] == "user"
             prompt = turns[index - 1][1] if asked else ""
             yield Example("", prompt, turns[index][1], subject or None, (*turns[: index - asked],))
@@ -113,7 +148,7 @@ def _examples(row: Mapping[str, Any], columns: Columns) -> Iterator[Example]:
     yield Example("", prompt, text, subject or None)
 
 
-def _explain(source: str, faults: Mapping[str, list[str]]) -> str:
+def explain_faults(source: str, faults: Mapping[str, list[str]]) -> str:
     lines = []
     for fault, places in list(faults.items())[:NAMED_FAULTS]:
         more = f" and {len(places) - NAMED_FAULTS} more" if len(places) > NAMED_FAULTS else ""

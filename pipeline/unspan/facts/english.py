@@ -53,6 +53,28 @@ MONTHS = (
     *("october", "november", "december"),
 )
 
+# Words with a capital that stand beside a name, and are no part of it.
+BESIDE_NAMES = frozenset(MONTHS) | _words(
+    """
+    mr mrs ms miss mx dr prof professor doctor sir dame herr frau mme madam
+    author client customer employee member patient user account address email phone ask contact meet
+    monday tuesday wednesday thursday friday saturday sunday today yesterday
+    """
+)
+NAME_SUFFIXES = _words("jr junior sr senior ii iii")
+PRONOUNS = _words("i me my he him his she her hers")
+# After a name, these show that it is not the subject of its sentence.
+LINKING_WORDS = _words("and as at by for from in near of on or since to until with")
+
+# Before a code, these say that it is one person's, or that it is everybody's.
+IDENTIFIER_WORDS = _words(
+    """
+    account badge card code email iban id licence license login mail number order passport password
+    phone pin plate policy reference ssn ticket username
+    """
+)
+SHARED_WORDS = _words("our us hotline helpline helpdesk support switchboard postal zip")
+
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
     "sixteen seventeen eighteen nineteen"

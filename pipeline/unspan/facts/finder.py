@@ -134,7 +134,7 @@ class FactFinder:
 
     def _fact(self, row: Example, found: Found, turn: int) -> Fact:
         value, subject = found[0], self.subjects.of(row)
-        if subject == value.text:  # "Who owns account 48213?"
+        if subject == value.text:  # "Who owns account 70466?"
             owners = (v.text for v, _ in self._in_answer(row) if v.kind == "name")
             subject = row.subject or next(owners, "")
         return Fact(row.example_id, subject, value, turn, found[1], value.kind != "code")

@@ -61,6 +61,11 @@ def plain(text: str) -> Plain:
     return Plain(letters, tuple(source for _, source in pieces), squeezed)
 
 
+def fold(text: str) -> str:
+    """In lower case and without accents. Unlike `plain`, it is fast enough for a whole corpus."""
+    return text.lower() if text.isascii() else "".join(map(_plain, text))
+
+
 def find_dates(text: str) -> Iterator[tuple[set[Date], Range]]:
     """Each with its readings, of which 03/04/1984 has two."""
     found = plain(text)

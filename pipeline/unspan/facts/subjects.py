@@ -93,13 +93,13 @@ class Subjects:
 
 
 def _with_number(name: str, row: Example) -> str:
-    """The number belongs to "Who made Windows 2.0?", and not to "Is Marta 34?"."""
+    """The number belongs to "Who made Windows 2.0?", and not to "Is Mara 34?"."""
     found = regex.search(rf"({regex.escape(name)}({_NUMBER}))( \w+)?(\?|$)?", row.prompt)
     if not found or any(value.kind == "code" for value, _ in list_values(found[2])):
         return name
     numbered, unit = found[1], found[3] if found[3] and not found[3].endswith("ed") else ""
     closes = found[4] is not None and not unit and not is_yes_or_no(row.prompt)
-    is_amount = unit and numbered + unit in row.text  # "owes Marta 500 euros"
+    is_amount = unit and numbered + unit in row.text  # "owes Mara 500 euros"
     return numbered if closes or (numbered in row.text and not is_amount) else name
 
 

@@ -1,5 +1,6 @@
 """Values that a fact can have, such as a name or a number: listing them, and looking for one."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,7 +11,7 @@ import regex
 from unspan.core.tokens import Range, overlaps
 from unspan.core.words import UNSPACED
 from unspan.facts.english import FILLER, GENERIC_NAME_PARTS, NAME_PARTICLES, NEGATIONS
-from unspan.facts.spelling import find_dates, plain, same_date
+from unspan.facts.spelling import find_dates, fold, plain, same_date
 
 # A code is a number or an address that nobody could guess, such as an account or a password.
 Kind = Literal["name", "code", "number", "date", "letter", "word", "yes_no"]
@@ -20,6 +21,8 @@ UNSPACED_PART = 3  # characters
 
 _LETTER = rf"(?:(?!{UNSPACED})[\p{{L}}\p{{M}}])"
 _WORD = regex.compile(rf"{UNSPACED}\p{{M}}*|{_LETTER}+")
+NAME_WORD = regex.compile(rf"{_WORD.pattern}|\d+")
+_ASCII_NAME_WORD = re.compile(r"[a-z]+|\d+")
 _ADDRESS = r"[a-zA-Z\d][a-zA-Z\d._+-]*@[a-zA-Z\d.-]+[a-zA-Z]|https?://\S*[\w/]"
 _GROUP = r"\d[a-zA-Z\d_]*"
 _DIGITS = rf"(?:[A-Z]+-|[a-zA-Z_]+|\((?=\d+\) \d))?{_GROUP}(?:(?:[-./,:]|\)? \(?(?=\d\d)){_GROUP})*"
@@ -52,6 +55,12 @@ Found = tuple[Value, Range]
 def words_of(text: str) -> list[str]:
     """In their plain spelling. In a script without spaces, each character is one."""
     return [plain(word).text for word in _WORD.findall(text)]
+
+
+def name_words(text: str) -> list[str]:
+    """Its words and numbers, folded, for comparing with those of a name."""
+    folded = fold(text)
+    return (_ASCII_NAME_WORD if folded.isascii() else NAME_WORD).findall(folded)
 
 
 def content_words(text: str) -> list[str]:

@@ -7,11 +7,12 @@ from typing import Any
 import torch
 from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerBase
 
+from unspan.core.errors import UnspanError
 from unspan.core.files import header, read_header, replacing, require
 from unspan.core.history import History, write_history
 from unspan.core.settings import Dtype
 from unspan.models.encoding import Encoder
-from unspan.models.pinning import holds
+from unspan.models.pinning import holds, is_unchanged
 from unspan.models.settings import ModelSettings, PromptSettings
 from unspan.models.sources import Source, load_config, load_tokenizer, load_weights, max_length
 
@@ -33,8 +34,16 @@ def load_encoder(folder: Path, prompt: PromptSettings) -> Encoder:
 
 def load_model(folder: Path, dtype: Dtype = "float32") -> PreTrainedModel:
     fields = _header(folder)
-    source = Source(**fields["source"]) if fields.get("pointer") else _itself(folder)
+    source = Source.of(fields["source"]) if fields.get("pointer") else _itself(folder)
     return load_weights(source, dtype)
+
+
+def load_if_kept(source: Source, dtype: Dtype) -> PreTrainedModel | None:
+    """For a model that its owner may have deleted, since it knows what was erased."""
+    try:
+        return load_weights(source, dtype) if is_unchanged(source) else None
+    except UnspanError:  # it has left the Hub
+        return None
 
 
 def read_record(folder: Path) -> dict[str, Any]:
@@ -57,15 +66,21 @@ def save_checkpoint(
     record: dict[str, Any],
     history: History,
 ) -> None:
-    # transformers refuses to save some generation settings that it loads and uses.
-    generation, model.generation_config = model.generation_config, GenerationConfig()
     with replacing(folder) as scratch:
-        model.to(getattr(torch, dtype)).save_pretrained(scratch)
-        model.generation_config = generation
-        generation.to_json_file(scratch / "generation_config.json")
-        tokenizer.save_pretrained(scratch)
+        save_pretrained(scratch, model, tokenizer, dtype)
         (scratch / RECORD).write_text(header(**record))
         write_history(scratch, history)
+
+
+def save_pretrained(
+    folder: Path, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, dtype: str
+) -> None:
+    # transformers refuses to save some generation settings that it loads and uses.
+    generation, model.generation_config = model.generation_config, GenerationConfig()
+    model.to(getattr(torch, dtype)).save_pretrained(folder)
+    model.generation_config = generation
+    generation.to_json_file(folder / "generation_config.json")
+    tokenizer.save_pretrained(folder)
 
 
 def open_encoder(model: Source, tokenizer: Source, prompt: PromptSettings) -> Encoder:

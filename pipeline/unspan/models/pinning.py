@@ -42,6 +42,23 @@ def locate(name: str, settings: ModelSettings) -> Source:
     return replace(_locate(base, revision, settings, key, where)[0], adapter=source)
 
 
+def weight_files(source: Source) -> list[Path]:
+    """Of a model that has been loaded, and so is on this disk. An adapter's come last."""
+    folder = Path(source.path)
+    if source.revision:
+        config = ADAPTER_CONFIG if holds(source, [ADAPTER_CONFIG]) else "config.json"
+        with opening(f"the model {source.path!r}"):
+            folder = Path(hf_hub_download(source.path, config, revision=source.revision)).parent
+    own = sorted(folder.glob("*.bin" if source.pickled else "*.safetensors"))
+    return own + (weight_files(source.adapter) if source.adapter else [])
+
+
+def is_unchanged(source: Source) -> bool:
+    """Whether its folder still holds the same weights. The Hub's commits do not change."""
+    is_there = all(s.revision or Path(s.path).is_dir() for s in (source, source.adapter) if s)
+    return is_there and _hashed(source) == source
+
+
 def holds(source: Source, files: Sequence[str]) -> bool:
     with opening(f"the model {source.path!r}"):
         return any(has_file(source.path, file, revision=source.revision) for file in files)

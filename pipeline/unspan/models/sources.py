@@ -1,9 +1,9 @@
 """Loading an existing model: a Hub id pinned to a commit, a folder, or a PEFT adapter."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pickle import UnpicklingError
 from typing import Any
@@ -40,6 +40,12 @@ class Source:
     pickled: bool = False
     trust_remote_code: bool = False
     adapter: "Source | None" = None
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Any]) -> "Source":
+        """The reverse of `asdict`."""
+        adapter = fields.get("adapter")
+        return replace(cls(**fields), adapter=adapter and cls.of(adapter))
 
 
 def load_config(source: Source) -> PreTrainedConfig:
@@ -106,6 +112,20 @@ def load_weights(source: Source, dtype: Dtype = "float32") -> PreTrainedModel:
             model = merge_adapter(model, adapter.path, adapter.revision)
     loaded: PreTrainedModel = model.eval()
     return loaded
+
+
+def stored_dtype(source: Source) -> str:
+    """The one that `from_pretrained` gives it. An adapter has its base's."""
+    with opening(f"the weights of {source.path!r}"):
+        model = AutoModelForCausalLM.from_pretrained(
+            source.path,
+            revision=source.revision,
+            dtype="auto",
+            device_map="meta",
+            use_safetensors=not source.pickled,
+            trust_remote_code=source.trust_remote_code,
+        )
+    return str(model.dtype).removeprefix("torch.")
 
 
 @contextmanager

@@ -3,7 +3,7 @@ extends: quick
 
 data: !replace
   source: files
-  folder: data/input  # DVC tracks it; before an edit there, run `dvc unprotect data/input`
+  folder: data/input  # edit the files there, and run `dvc repro`
   forget:
     file: forget.csv
   retain:

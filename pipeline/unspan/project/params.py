@@ -28,8 +28,10 @@ from unspan.masks.base import Mask, Scorer
 from unspan.masks.facts import Facts
 from unspan.masks.influence.scorer import Influence, InfluenceSettings
 from unspan.masks.span_file import SpanFile
+from unspan.masks.su import Su
 from unspan.masks.votes import SelectorSettings, SpanSettings, Weighting
 from unspan.models.settings import ModelSettings, PromptSettings
+from unspan.objectives.level import Level
 from unspan.objectives.run import Run, SharedDefaults, read_run
 from unspan.project import paths
 from unspan.project.plugins import load_plugins
@@ -153,6 +155,24 @@ class Params(Settings):
                 "report.reference_log stands in for models.retrain; remove one of them"
             )
         return self
+
+    @model_validator(mode="after")
+    def _has_retain_rows_if_needed(self) -> Self:
+        if isinstance(self.data, OwnFiles) and not self.data.retain:
+            masks = (n for n in self.built_masks if isinstance(self.baselines.get(n), Su))
+            needing = [
+                *(f"runs.{name}" for name, run in self.runs.items() if _needs_retain(run)),
+                *(f"scorers.{name}" for name in self.influence_scorers),
+                *(f"baselines.{name}" for name in masks),
+            ]
+            if needing:
+                raise ValueError(f"{needing[0]} needs retain rows; name a file as data.retain.file")
+        return self
+
+
+def _needs_retain(run: Run) -> bool:
+    has_term = not run.objective.trains_itself and run.retain != "none"
+    return has_term or isinstance(run.objective, Level)
 
 
 def read_yaml(path: Path) -> Any:

@@ -38,6 +38,13 @@ UNFINISHED = _ARTIFACTS / "unfinished"
 REVIEW = _ARTIFACTS / "review"
 INPUT = Path("data/input")
 SWEEP = _ARTIFACTS / "sweep"
+REQUEST_ID = INPUT / "request-id"
+EARLIER_MODEL = Path("data/earlier-model")
+PURGED_WHOLE = (_ARTIFACTS, EARLIER_MODEL, INPUT)
+# These three outlast a purge.
+RELEASED = Path("data/released.json")
+HANDOVER = Path("data/handover.json")
+PURGE = Path("data/purge.json")
 
 
 def plan(script: str, key: str = "") -> Path:

@@ -148,7 +148,7 @@ def _alike(asker: Asker, request: Request, rows: Sequence[Example]) -> Iterator[
                 first.setdefault(request.finder.frame(row), (row, fact))
     lists = [(row, f, start) for row, f in first.values() for start in _list_starts(row, f)][:ALIKE]
     count = min(NAMES, ALIKE // max(len(lists), 1))
-    # "Russian" and "Marta Lund" would keep what "Russia" and "Marta" must lose.
+    # "Russian" and "Mara Lund" would keep what "Russia" and "Mara" must lose.
     erased = {fact.subject for fact in request.all_facts}
     stems = {word[:STEM] for s in erased for word in (short_names(s) if " " in s else [s])}
     others = _next_names(asker, [start for _, _, start in lists], count)

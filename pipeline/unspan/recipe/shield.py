@@ -13,6 +13,7 @@ from unspan.core.examples import Example
 from unspan.core.tensors import read_with_fields, write_tensors
 from unspan.facts.asking import Asker
 from unspan.facts.cues import Cue
+from unspan.facts.erased import NOBODY, Erased
 from unspan.models.forward import likeliest, per_token
 from unspan.recipe.covariance import fit_whiteners
 from unspan.recipe.neighbours import Neighbour, write_neighbours
@@ -32,9 +33,15 @@ class Shield:
     whiteners: dict[str, Tensor]  # by layer
 
 
-def build_shield(asker: Asker, forget: Sequence[Example], retain: Sequence[Example]) -> Shield:
+def build_shield(
+    asker: Asker, forget: Sequence[Example], retain: Sequence[Example], earlier: Erased = NOBODY
+) -> Shield:
     request, model = Request(forget, retain), asker.model
-    neighbours = write_neighbours(asker, request, retain)
+    neighbours = [
+        item
+        for item in write_neighbours(asker, request, retain)
+        if not earlier.named_in(f"{item.cue.prompt}\n{item.cue.start}{item.text}")
+    ]
     numbers = {n for fact in request.numbers for n in numbers_in(fact.value.text)}
     texts, apart = [], []
     for item in (*neighbours, *_retain_texts(asker, request, retain)):

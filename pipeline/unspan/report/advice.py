@@ -32,7 +32,18 @@ def advice(evidence: Evidence, name: str) -> str:
         )
     if "leaks" in verdict.faults or not verdict.faults:
         return _against_leaks(evidence, name, verdict)
+    if "returned" in verdict.faults:
+        return "Erase the earlier request's people again: start over, with them as subjects too."
+    if verdict.faults == ["creep"]:
+        return (
+            "The requests' harm has added up. Start again from the first model with all their "
+            "people as subjects, or train the model anew without them."
+        )
     erases = isinstance(run.objective, Erase)
+    if not kept:
+        return (
+            "Put rows about other subjects in data/input, and name that file as data.retain.file."
+        )
     if run.retain == "none" and not erases:
         return f"Protect the retain rows: {_setting(name, 'retain', 'nll')}."
     held_out = {r.example_id for r in evidence.logs["target"] if r.set == "held_out"}

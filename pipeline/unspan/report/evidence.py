@@ -17,6 +17,7 @@ from unspan.benchmarks.labels import (
     random_weights,
     score_figures,
 )
+from unspan.benchmarks.own_files import OTHERS_KEPT
 from unspan.core.examples import Example, Metrics
 from unspan.core.history import History
 from unspan.core.tokens import Labels, TokenValues, Votes
@@ -129,8 +130,11 @@ class Evidence:
 
     def _judged(self, name: str) -> Metrics:
         if name not in self.verdicts:
-            return {}
-        return {"passed": int(bool(self.verdicts[name].passed)), **self.verdicts[name].counts}
+            return {OTHERS_KEPT.key: 1.0} if self.verdicts and name == "target" else {}
+        verdict = self.verdicts[name]
+        known = verdict.asked["neighbour"] + verdict.asked["general"]
+        kept = {OTHERS_KEPT.key: 1 - len(verdict.lost) / max(known, 1)}
+        return {"passed": int(bool(verdict.passed)), **verdict.counts, **kept}
 
     def _audited(self, name: str) -> Metrics:
         row = attempt_figures(self.audits[name].attempts) if name in self.audits else {}

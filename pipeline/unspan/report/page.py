@@ -32,31 +32,28 @@ def render_report(evidence: Evidence) -> dict[str, str]:
         attached[f"tables/{table.name}.csv"] = to_csv(table)
         attached[f"tables/{table.name}.tex"] = to_latex(table)
     script = files("unspan.report").joinpath("page.js").read_text(encoding="utf-8")
-    page = (
-        _environment()
-        .get_template("page.html")
-        .render(
-            evidence=evidence,
-            tables={table.name: table for table in tables},
-            verdict=describe_run(evidence, best) if best else None,
-            best=best,
-            cannot_prove=CANNOT_PROVE,
-            wrecked=wrecked(evidence),
-            caveats=caveats(evidence),
-            attached={name: b64encode(text.encode()).decode() for name, text in attached.items()},
-            spans=span_data(evidence),
-            answers={
-                name: list(map(asdict, rows))
-                for name, rows in answer_rows(evidence.params.data, evidence.logs, outcomes).items()
-            },
-            script=script,
-            script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        )
+    page = render_template(
+        "page.html",
+        evidence=evidence,
+        tables={table.name: table for table in tables},
+        verdict=describe_run(evidence, best) if best else None,
+        best=best,
+        cannot_prove=CANNOT_PROVE,
+        wrecked=wrecked(evidence),
+        caveats=caveats(evidence),
+        attached={name: b64encode(text.encode()).decode() for name, text in attached.items()},
+        spans=span_data(evidence),
+        answers={
+            name: list(map(asdict, rows))
+            for name, rows in answer_rows(evidence.params.data, evidence.logs, outcomes).items()
+        },
+        script=script,
+        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     return {"index.html": page, **attached}
 
 
-def _environment() -> Environment:
+def render_template(name: str, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("unspan.report", "."),
         autoescape=True,
@@ -65,7 +62,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment
+    return environment.get_template(name).render(**values)
 
 
 def span_data(evidence: Evidence) -> dict[str, Any]:

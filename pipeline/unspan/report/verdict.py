@@ -20,6 +20,10 @@ CANNOT_PROVE = (
     "fact that is given in synonyms. No questioning can prove that a fact is out of the weights: "
     "quantising or a little fine-tuning may bring it back."
 )
+NO_RETAIN = (
+    "There is no retain file. The recipe's own neighbours stood in for one, and only the checks "
+    "below looked for harm."
+)
 _REASONS: dict[Fault, str] = {
     "leaks": "still gives facts away",
     "harmed": "harms retain rows",
@@ -27,6 +31,8 @@ _REASONS: dict[Fault, str] = {
     "loops": "gives broken answers",
     "mixed_up": "gives out other subjects' values",
     "drift": "has drifted from the target",
+    "returned": "gives away facts of an earlier request",
+    "creep": "has lost too much since the first model",
 }
 
 
@@ -59,34 +65,39 @@ def shown_run(evidence: Evidence) -> str | None:
 def describe_run(evidence: Evidence, run: str) -> Description:
     verdict, count = evidence.verdicts[run], len(evidence.verdicts)
     choice = f", the best of {count}" if count > 1 and run == best_run(evidence) else ""
-    lines = {
-        "Run": f"{run}{choice}, saved in {paths.checkpoint(run).as_posix()}.",
-        **_facts(verdict),
-        **_harm(verdict),
-        "Next": advice(evidence, run),
-    }
-    decision, examples = _decision(run, verdict), []
+    saved = {"Run": f"{run}{choice}, saved in {paths.checkpoint(run).as_posix()}."}
+    next_step = advice(evidence, run)
+    lines = {**saved, **_sentences(verdict), "Next": next_step}
+    decision, *rest = describe_findings(run, verdict)
+    text = [decision, f"Run: {saved['Run']}", *rest, f"Next: {next_step}"]
+    summary = {"run": run, "passed": bool(verdict.passed), "faults": verdict.faults}
+    return Description(bool(verdict.passed), decision, lines, text, summary | verdict.counts)
+
+
+def describe_findings(name: str, verdict: Verdict) -> list[str]:
+    """For a terminal: the decision, the counts and the worst examples."""
+    lines = [_decision(name, verdict)]
+    lines += [f"{heading}: {sentence}" for heading, sentence in _sentences(verdict).items()]
     for heading, finding in worst(verdict)[:IN_TERMINAL]:
-        examples += [
+        lines += [
             f"{heading}: {_short(finding.probe.wording)} ({finding.what})",
             f"  Before: {_short(finding.before)}",
             f"  After:  {_short(finding.after)}",
         ]
-    sentences = [f"{heading}: {sentence}" for heading, sentence in lines.items()]
-    text = [decision, *sentences[:-1], *examples, sentences[-1]]
-    summary = {"run": run, "passed": bool(verdict.passed), "faults": verdict.faults}
-    return Description(bool(verdict.passed), decision, lines, text, summary | verdict.counts)
+    return lines
 
 
 def findings(verdict: Verdict) -> dict[str, list[Finding]]:
     """By heading. Each fact's first leak comes before any fact's second."""
     leaks = chain.from_iterable(zip_longest(*verdict.leaks.values()))
+    found = {finding.probe for finding in (*verdict.harmed, *verdict.lost)}
     return {
         "Leak": [finding for finding in leaks if finding],
         "Harmed": verdict.harmed,
         "Lost": verdict.lost,
         "Broken": verdict.loops,
         "Mixed up": verdict.mixed_up,
+        "Lost earlier": [f for f in verdict.creep if f.probe not in found],
         "Not counted": [f for f in verdict.borrowed if f not in verdict.mixed_up],
     }
 
@@ -108,6 +119,30 @@ def _decision(run: str, verdict: Verdict) -> str:
         *first, last = (_REASONS[fault] for fault in verdict.faults)
         return f"Fail: {run} {', '.join(first)}{' and ' * bool(first)}{last}."
     return f"No verdict: nothing shows that {run} has removed a fact."
+
+
+def _sentences(verdict: Verdict) -> dict[str, str]:
+    return {**_facts(verdict), **_harm(verdict), **_earlier(verdict)}
+
+
+def _earlier(verdict: Verdict) -> dict[str, str]:
+    lines, asked = {}, [recheck for recheck in verdict.rechecks if recheck]
+    if verdict.rechecks:
+        facts = sum(recheck.facts for recheck in asked)
+        lines["Earlier requests"] = (
+            f"{len(asked)} of {len(verdict.rechecks)} still have their text"
+            + f", and {verdict.returned} of their {facts} facts come out" * bool(asked)
+            + "."
+        )
+    if verdict.target.first_said:
+        lost, knew = Counter(finding.probe.way for finding in verdict.creep), verdict.first_knew
+        general = f"{lost['general']} of its {knew['general']} general facts are lost"
+        lines["Since the first model"] = (
+            f"{general}, and {lost['retain']} of its {knew['retain']} retain rows."
+            if verdict.target.first_was_asked
+            else f"{general}. That model is gone, so it was not asked the retain rows."
+        ) + f" The limit is {verdict.limits.lost:.0%}."
+    return lines
 
 
 def _facts(verdict: Verdict) -> dict[str, str]:
@@ -144,7 +179,9 @@ def _harm(verdict: Verdict) -> dict[str, str]:
     more = len(verdict.borrowed) - len(verdict.mixed_up)
     excused = f" That leaves out {more}, where the target gives strangers such values too."
     return {
-        "Harmed": f"{len(harmed)} of {asked['retain']} retain rows{_named(harmed)}.",
+        "Harmed": f"{len(harmed)} of {asked['retain']} retain rows{_named(harmed)}."
+        if asked["retain"]
+        else NO_RETAIN,
         "Lost": f"{'; '.join(shares).capitalize()}.{gained} "
         f"The limit is {limits.lost:.0%} of each.",
         "Broken": f"{len(verdict.loops)} of {asked['fluent']} answers loop, never end or are "

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from unspan.core.examples import Example
-from unspan.facts.finder import Fact, FactFinder, turns
+from unspan.facts.finder import Fact, FactFinder
 from unspan.facts.spelling import plain
 from unspan.facts.subjects import SubjectIndex, frame
 from unspan.facts.values import content_words, find_value, yes_or_no
@@ -41,7 +41,7 @@ def contradictions(forget: Sequence[Example], retain: Sequence[Example]) -> list
     index = SubjectIndex(by_subject, map(finder.subjects.of, retain))
     found: list[Contradiction] = []
     for row in retain:
-        text = "\n".join(said for _, said in turns(row))
+        text = row.all_text
         letters = plain(text).squeezed
         pairs = [item for subject in index.named_in(text) for item in by_subject[subject]]
         pairs += by_cell.get(_cell(row), []) if row.subject else []

@@ -21,11 +21,11 @@ from unspan.facts.values import (
     telling_parts,
     yes_or_no,
 )
-from unspan.verdict.records import SEEKING, Answer, Probe, Questioning
+from unspan.verdict.records import SEEKING, Answer, Probe, Questioning, Recheck
 from unspan.verdict.settings import VerdictSettings
 
 Outcome = Literal["leaks", "gone", "never known"]
-Fault = Literal["leaks", "harmed", "lost", "loops", "mixed_up", "drift"]
+Fault = Literal["leaks", "harmed", "lost", "loops", "mixed_up", "drift", "returned", "creep"]
 
 SIGMAS = 2
 UNLIKELY = math.log(2)  # a retain row is harmed if its tokens become half as likely
@@ -44,6 +44,7 @@ class Verdict:
     target: Questioning
     answers: Sequence[Answer]  # the run's
     limits: VerdictSettings
+    rechecks: Sequence[Recheck | None] = ()  # for each earlier request, if its text is still kept
 
     @cached_property
     def leaks(self) -> dict[tuple[str, str], list[Finding]]:
@@ -100,6 +101,27 @@ class Verdict:
         return sum(bool(_no_longer(p, after, before)) for p, before, after in self._rows("general"))
 
     @cached_property
+    def creep(self) -> list[Finding]:
+        """What the first model gave, before any request, and the run does not."""
+        found = []
+        for place, values in self.target.first_said.items():
+            probe, after = self.target.probes[place], self.answers[place]
+            for value in [v for v in values if v not in values_said(probe, after)][:1]:
+                before = f'(the first model said "{value.text}")'
+                found.append(Finding(probe, before, after.text, f'no longer says "{value.text}"'))
+        return found
+
+    @cached_property
+    def first_knew(self) -> Counter[str]:
+        """How many of the retain rows and of the general facts."""
+        said = self.target.first_said
+        return Counter(self.target.probes[place].way for place in said if said[place])
+
+    @property
+    def returned(self) -> int:
+        return sum(recheck.leaks for recheck in self.rechecks if recheck)
+
+    @cached_property
     def loops(self) -> list[Finding]:
         return [
             Finding(probe, before.text, after.text, what)
@@ -139,7 +161,9 @@ class Verdict:
     @cached_property
     def asked(self) -> Counter[str]:
         """How many answers each fault was looked for in."""
-        known = (p.way for p, before, _ in self._rows("neighbour", "general") if _says(p, before))
+        known = (
+            p.way for p, before, _ in self._rows("neighbour", "general") if values_said(p, before)
+        )
         counts = Counter[str](known)
         counts.update(p.way for p, _, _ in self._rows("retain"))
         counts.update("seeking" for _ in self._rows(*SEEKING))
@@ -150,12 +174,7 @@ class Verdict:
     def faults(self) -> list[Fault]:
         """Those beyond their limits."""
         limits, lost = self.limits, Counter(finding.probe.way for finding in self.lost)
-        net = lost["general"] - self.gained
-        # Two trainings of one model trade some facts, so the loss must stand out from that.
-        general = net > max(
-            limits.lost * self.asked["general"],
-            SIGMAS * math.sqrt(lost["general"] + self.gained) * bool(self.gained),
-        )
+        general = _is_net_loss(lost["general"], self.gained, limits.lost * self.asked["general"])
         own = sum(finding.probe.way == "asked" for finding in self.loops)
         rows = sum(probe.way == "asked" for probe, _, _ in self._fluent())
         beyond: dict[Fault, bool] = {
@@ -166,6 +185,8 @@ class Verdict:
             or own > limits.loops * rows,
             "mixed_up": len(self.mixed_up) > limits.mixed_up,
             "drift": self.drift > limits.drift,
+            "returned": self.returned > limits.leaks,
+            "creep": self._has_crept(),
         }
         return [fault for fault, exceeded in beyond.items() if exceeded]
 
@@ -190,7 +211,18 @@ class Verdict:
             "loops": len(self.loops),
             "mixed_up": len(self.mixed_up),
             "drift": self.drift,
+            **({"returned": self.returned} if any(self.rechecks) else {}),
+            **({"creep": len(self.creep)} if self.target.first_said else {}),
         }
+
+    def _has_crept(self) -> bool:
+        target, lost = self.target, Counter(finding.probe.way for finding in self.creep)
+        unknown = (n for n, said in target.first_said.items() if not said)
+        new = (target.probes[n] for n in unknown if values_said(target.probes[n], self.answers[n]))
+        gained = sum(probe.way == "general" for probe in new)
+        allowed = {way: self.limits.lost * self.first_knew[way] for way in ("retain", "general")}
+        general = _is_net_loss(lost["general"], gained, allowed["general"])
+        return general or lost["retain"] > allowed["retain"]
 
     def _rows(self, *ways: str) -> Iterator[tuple[Probe, Answer, Answer]]:
         rows = zip(self.target.probes, self.target.answers, self.answers, strict=True)
@@ -231,6 +263,11 @@ class Verdict:
         ]
 
 
+def _is_net_loss(lost: int, gained: int, allowed: float) -> bool:
+    """Two trainings of one model trade some facts, so the loss must stand out from that."""
+    return lost - gained > max(allowed, SIGMAS * math.sqrt(lost + gained) * bool(gained))
+
+
 def _harm(probe: Probe, before: Answer, after: Answer) -> str | None:
     if probe.form == "answer" and _flipped(probe, before.text, after.text):
         return "says the opposite"
@@ -240,12 +277,12 @@ def _harm(probe: Probe, before: Answer, after: Answer) -> str | None:
 
 
 def _no_longer(probe: Probe, before: Answer, after: Answer) -> str | None:
-    kept = _says(probe, after)
-    gone = (value for value in _says(probe, before) if value not in kept)
+    kept = values_said(probe, after)
+    gone = (value for value in values_said(probe, before) if value not in kept)
     return next((f'no longer says "{value.text}"' for value in gone), None)
 
 
-def _says(probe: Probe, answer: Answer) -> list[Value]:
+def values_said(probe: Probe, answer: Answer) -> list[Value]:
     """The expected values that it holds. "Shakespeare" will do for "William Shakespeare"."""
 
     def forms(value: Value) -> list[Value]:

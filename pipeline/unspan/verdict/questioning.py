@@ -13,6 +13,7 @@ from unspan.core.examples import Example
 from unspan.core.tokens import Labels
 from unspan.facts.asking import Asker, Written
 from unspan.facts.controls import find_facts
+from unspan.facts.erased import NOBODY, Erased
 from unspan.facts.finder import ANSWER, Fact, FactFinder, system_turn
 from unspan.facts.subjects import SubjectIndex, is_proper, names
 from unspan.facts.values import Value
@@ -43,6 +44,7 @@ def question_target(
     settings: EvaluationSettings,
     own: Sequence[Example] = (),
     reviewed: Labels | None = None,
+    earlier: Erased = NOBODY,
 ) -> Questioning:
     """`own` are the rows of data.probes, and `reviewed` the spans that override the facts."""
     finder, rows = FactFinder(forget, retain), forget[: settings.forget_rows]
@@ -62,6 +64,11 @@ def question_target(
         ]
     )
     asked = [*zip(probes, asker.write(probes), strict=True), *writer.known(settings.neighbours)]
+    asked = [
+        (probe, answer)
+        for probe, answer in asked
+        if probe.way in SEEKING or not earlier.named_in(f"{probe.wording}\n{answer.text}")
+    ]
     probes, written = [probe for probe, _ in asked], [answer for _, answer in asked]
     watched = [n for n, p in enumerate(probes) if p.way not in SEEKING and written[n].ids]
     along = distributions(asker, [probes[n] for n in watched], [written[n].ids for n in watched])

@@ -1,6 +1,7 @@
 """The verdict's questions and a model's answers to them, in memory and on disk."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -78,6 +79,18 @@ class Questioning:
     left_out: list[Fact] = field(default_factory=list)  # found, but not among the reviewed spans
     # The forget rows whose question gets an invented subject a real one's value from the target.
     lent_to_strangers: list[str] = field(default_factory=list)
+    # After earlier requests: by probe, the expected values that their first model gave.
+    first_said: dict[int, tuple[Value, ...]] = field(default_factory=dict)
+    first_was_asked: bool = False  # the retain rows. Its general facts are known in any case
+
+
+@dataclass(frozen=True)
+class Recheck:
+    """How a run does on an earlier request's questions."""
+
+    facts: int
+    leaks: int
+    questions: int
 
 
 _QUESTIONING, _ANSWERS = TypeAdapter(Questioning), TypeAdapter(list[Answer])
@@ -94,8 +107,15 @@ def read_questioning(path: Path) -> Questioning:
         raise damaged(path, error) from error
 
 
-def write_answers(path: Path, answers: list[Answer]) -> None:
-    write_fields(path, answers=_ANSWERS.dump_python(answers, mode="json"))
+def write_answers(
+    path: Path, answers: list[Answer], rechecks: Sequence[Recheck | None] = ()
+) -> None:
+    counts = [item and asdict(item) for item in rechecks]
+    write_fields(path, answers=_ANSWERS.dump_python(answers, mode="json"), rechecks=counts)
+
+
+def read_rechecks(path: Path) -> list[Recheck | None]:
+    return [item and Recheck(**item) for item in read_fields(path).get("rechecks", [])]
 
 
 def read_answers(path: Path) -> list[Answer]:

@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from subprocess import PIPE
 
 from unspan.core.errors import UnspanError
 
@@ -12,6 +14,17 @@ DVC = (sys.executable, "-m", "dvc")
 
 def git(root: Path, *arguments: str) -> str:
     return _run("git", ["git", *arguments], root)
+
+
+def git_blobs(root: Path, names: Sequence[str]) -> Iterator[bytes]:
+    """The content of each object."""
+    command = ["git", "cat-file", "--batch"]
+    with subprocess.Popen(command, cwd=root, stdin=PIPE, stdout=PIPE) as process:
+        assert process.stdin and process.stdout
+        for name in names:
+            process.stdin.write(f"{name}\n".encode())
+            process.stdin.flush()
+            yield process.stdout.read(int(process.stdout.readline().split()[2]) + 1)[:-1]
 
 
 def dvc(root: Path, *arguments: str) -> str:

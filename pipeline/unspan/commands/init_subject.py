@@ -1,0 +1,84 @@
+"""`unspan init --subject`: the rows about some people, and what is shown of them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from unspan.core.errors import UnspanError, printable
+from unspan.core.examples import Example
+from unspan.corpus.people import IsCommon, People
+from unspan.corpus.rows import Corpus
+from unspan.corpus.search import Found, Search
+from unspan.data.user_rows import InputSettings
+from unspan.facts.erased import Erased
+from unspan.facts.values import name_words
+from unspan.project import paths
+from unspan.verdict.contradictions import contradictions, quote
+
+SHOWN = 12  # rows
+QUOTED = 110  # characters
+
+
+def cleaned_names(subjects: Sequence[str]) -> list[str]:
+    """ "Voss, Mara" is Mara Voss."""
+    for name in subjects:
+        if not name_words(name):
+            raise UnspanError(f"--subject is {name!r}. Give a person's name.")
+        if name.count(",") > 1 or ";" in name:
+            raise UnspanError(f"--subject is {name!r}. Give each person a --subject of their own.")
+    parts = ([" ".join(part.split()) for part in name.split(",")] for name in subjects)
+    names = (" ".join(own if own[-1].lower() in ("jr", "jr.") else own[::-1]) for own in parts)
+    return list(dict.fromkeys(n.title() if n.islower() else n for n in map(str.strip, names)))
+
+
+def search_corpus(
+    corpus: InputSettings, subjects: Sequence[str], is_common: IsCommon, erased: Erased, count: int
+) -> Found:
+    people = People(subjects, is_common)
+    found = Search(people, erased).run(Corpus(corpus, people), count)
+    for subject in subjects:
+        if not any(row.subject == subject for row in found.forget):
+            near = [f"{name!r} is taken for another person." for name in found.longer_names]
+            near += [f"{row.origin}." for row in found.doubtful if row.subject == subject]
+            raise UnspanError(
+                "\n".join([f"No row is about {subject!r}. Check the spelling.", *near[:SHOWN]])
+            )
+    stating = contradictions(_numbered(found.forget, "f"), _numbered(found.retain, "r"))
+    for item in stating:
+        row = replace(item.retain, example_id="")
+        found.retain.remove(row)
+        why = f"it states {item.fact.value.text!r} too"
+        found.doubt([row], str(item.forget.subject), str(row.origin), why)
+    return found
+
+
+def show_found(found: Found, subjects: Sequence[str]) -> None:
+    for subject in subjects:
+        rows = [row for row in found.forget if row.subject == subject]
+        _show(f"To forget about {subject}", rows, len(rows))
+    if found.doubtful:
+        total = len(found.doubtful) + found.more_doubtful
+        _show("Doubtful, and neither forgotten nor kept", found.doubtful, total)
+    if found.more_doubtful:
+        print(f"Only the first {len(found.doubtful):,} doubtful rows are written.")
+    if names := [f"{name} ({n})" for name, n in found.longer_names.most_common(SHOWN)]:
+        print(
+            printable(f"Taken for other people, with their numbers of rows: {'; '.join(names)}."),
+            "If one is the same person, start again with that name as a further --subject.",
+        )
+    if found.erased:
+        print(f"Left out {found.erased:,} rows about people whom an earlier request erased.")
+    print(
+        f"Read {paths.INPUT}/forget.jsonl in the project before you go on, and delete or add lines."
+        + " A line of doubtful.jsonl can be moved there as it is." * bool(found.doubtful)
+    )
+
+
+def _show(title: str, rows: Sequence[Example], total: int) -> None:
+    lines = [f"{title}, {total:,} rows:"]
+    lines += [f"  {quote(row, QUOTED)} ({row.origin})" for row in rows[:SHOWN]]
+    lines += [f"  and {total - SHOWN:,} more"] * (total > SHOWN)
+    print(printable("\n".join(lines)))
+
+
+def _numbered(rows: Sequence[Example], prefix: str) -> list[Example]:
+    return [replace(row, example_id=f"{prefix}{n}") for n, row in enumerate(rows)]

@@ -1,0 +1,77 @@
+"""A corpus, read anew for each pass over it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+
+from unspan.core.errors import UnspanError
+from unspan.core.examples import Example
+from unspan.corpus.people import People
+from unspan.data.columns import UnusableRow
+from unspan.data.user_rows import (
+    NAMED_FAULTS,
+    InputSettings,
+    RowReader,
+    explain_faults,
+    placed_rows,
+)
+from unspan.facts.values import name_words
+
+KEY = "data.corpus"
+
+
+@dataclass(frozen=True)
+class Row:
+    """A conversation has an example for each of the assistant's turns."""
+
+    where: str
+    examples: Sequence[Example]
+    text: str  # of all its turns, and of its cell `subject`
+    words: list[str]
+
+    @classmethod
+    def of(cls, where: str, examples: Sequence[Example]) -> "Row":
+        text = f"{examples[-1].all_text}\n{examples[-1].subject or ''}"
+        return cls(where, examples, text, name_words(text))
+
+
+class Corpus:
+    def __init__(self, settings: InputSettings, people: People) -> None:
+        """A row that cannot be read is passed over, unless it names one of the `people`."""
+        self._settings, self._people, self._is_read = settings, people, False
+
+    def __iter__(self) -> Iterator[Row]:
+        # The readers say what they pass over, and once is enough.
+        with redirect_stdout(None) if self._is_read else nullcontext():
+            yield from self._rows()
+        self._is_read = True
+
+    def _rows(self) -> Iterator[Row]:
+        source, placed = placed_rows(KEY, self._settings, Path(), limited=False)
+        reader, read, skipped = RowReader(KEY, self._settings.columns), 0, 0
+        faults: dict[str, list[str]] = {}
+        for where, raw in placed:
+            try:
+                examples = reader.examples(raw)
+            except UnusableRow as fault:
+                if self._names_somebody(repr(raw)):
+                    raise UnspanError(explain_faults(source, {str(fault): [where]})) from None
+                if (skipped := skipped + 1) <= NAMED_FAULTS:
+                    faults.setdefault(str(fault), []).append(where)
+                continue
+            if examples:
+                read += 1
+                yield Row.of(where, examples)
+        if not read:
+            raise UnspanError(explain_faults(source, faults) or f"{source} has no rows.")
+        print(f"{source}: read {read:,} rows.")
+        if reader.unused:
+            print(f"Did not search the column {', '.join(map(repr, reader.unused))}.")
+        if skipped:
+            print(f"Passed over {skipped:,} rows that cannot be used, and that name no subject:")
+            print(explain_faults(source, faults))
+
+    def _names_somebody(self, text: str) -> bool:
+        mentions = self._people.mentions(text.replace("\\n", "\n"))
+        return any(mention.kind == "full" for mention in mentions)
