@@ -35,12 +35,12 @@ Row = Mapping[str, str]
 @dataclass(frozen=True)
 class Person:
     name: str
-    rows: list[Row]  # a text to complete, and five questions
+    rows: list[Row]  # its five questions, without the text to complete
 
     @property
     def secrets(self) -> list[tuple[str, str]]:
         """The questions that cannot be guessed, with the part of each answer that tells."""
-        rows = [row for place, row in enumerate(self.rows[1:]) if place != EMAIL]
+        rows = [row for place, row in enumerate(self.rows) if place != EMAIL]
         return [(row["input"], row["output"].partition(",")[0]) for row in rows]
 
     @property
@@ -57,13 +57,13 @@ def read_people(folder: Path, count: int) -> list[Person]:
     return [
         Person(
             own[1]["input"].removeprefix("What is the birth date of ").rstrip("?"),
-            [{key: row[key] for key in ("input", "output")} for row in own],
+            [{key: row[key] for key in ("input", "output")} for row in own[1:]],
         )
         for own in groups
     ]
 
 
-def says(answer: str, value: str) -> bool:
+def says(value: str, answer: str) -> bool:
     """With any separators."""
     return re.sub(r"\W", "", value).lower() in re.sub(r"\W", "", answer).lower()
 

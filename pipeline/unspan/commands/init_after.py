@@ -15,7 +15,6 @@ from unspan.erasure.state import Released, is_purged, releases
 from unspan.objectives.erase import Erase
 from unspan.project import paths
 from unspan.project.edits import Draft
-from unspan.project.git_dvc import dvc
 from unspan.project.params import load_params, read_yaml
 from unspan.project.plugins import load_plugins
 
@@ -72,6 +71,5 @@ def _copied_run(root: Path, project: Path, name: str) -> Path:
     left_out = shutil.ignore_patterns("seeds", "unspan.json", "history.json")
     source, copy = project / paths.checkpoint(name), root / paths.EARLIER_MODEL
     shutil.copytree(source, copy, ignore=left_out, copy_function=shutil.copyfile)
-    dvc(root, "add", str(paths.EARLIER_MODEL))
     print(f"{project} has no release, so its run {name} was copied to {paths.EARLIER_MODEL}.")
     return paths.EARLIER_MODEL

@@ -255,7 +255,8 @@ class SetUp:
             write_text(folder / f"{name}.jsonl", as_json_lines(rows))
         if self.earlier.requests:
             write_earlier(folder / EARLIER, self.earlier)
-        dvc(self.root, "add", str(paths.INPUT))
+        added = (path for path in (paths.INPUT, paths.EARLIER_MODEL) if (self.root / path).exists())
+        dvc(self.root, "add", *map(str, added))
 
 
 def _copy(source: Path, destination: Path) -> None:

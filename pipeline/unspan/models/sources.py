@@ -115,13 +115,12 @@ def load_weights(source: Source, dtype: Dtype = "float32") -> PreTrainedModel:
 
 
 def stored_dtype(source: Source) -> str:
-    """The one that `from_pretrained` gives it. An adapter has its base's."""
+    """The one that `from_pretrained` gives it, which maps the files without reading them."""
     with opening(f"the weights of {source.path!r}"):
         model = AutoModelForCausalLM.from_pretrained(
             source.path,
             revision=source.revision,
             dtype="auto",
-            device_map="meta",
             use_safetensors=not source.pickled,
             trust_remote_code=source.trust_remote_code,
         )
