@@ -20,7 +20,7 @@ repro: install
 test: install
 	$(PYTEST) -m "not slow"
 
-# It needs Chromium on the PATH.
+# It needs Chromium and llama.cpp on the PATH.
 test-slow: install
 	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable ".[general]" $(CUDA_TORCH)
 	$(PYTEST) -m slow

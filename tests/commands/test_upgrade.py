@@ -56,6 +56,7 @@ def test_the_code_becomes_that_of_a_new_project_and_the_users_files_stay(project
     after = contents(project.root, ".unspan-release.json")
     own = ["params.yaml", ".dvc/config", "README.md", "pipeline/plugins/rmu.py"]
     own += ["data/mine.csv", "artifacts/masks/x", "stages/mine.py"]
+    before[".dvc/config"] = before[".dvc/config"].partition(b"[cache]")[0]  # which had hard links
     assert after == shipped | {name: before[name] for name in own}
     assert not (project.root / "pipeline/unspan/storage").exists()
     upgrade_project(project.root, force=False)
@@ -167,3 +168,18 @@ def test_released_artifacts_open_and_are_built_again_alike(project, tmp_path):
     for name in ("npo", "span_npo", "unspan"):
         weights = f"runs/{name}/model.safetensors"
         assert (project.root / "artifacts" / weights).read_bytes() == artifacts[weights]
+
+
+def test_inputs_are_no_longer_linked_to_the_cache(project):
+    config, file = project.root / ".dvc/config", project.root / "data/input/forget.csv"
+    config.write_text(config.read_text() + "['remote \"mine\"']\n    url = /mnt/store\n")
+    assert "hardlink" in config.read_text()
+    file.parent.mkdir(exist_ok=True)
+    (cached := project.root.parent / "cached").write_text("Li")
+    file.hardlink_to(cached)
+    upgrade_project(project.root, False)
+    assert file.read_text() == "Li"
+    file.write_text("Wu")
+    assert cached.read_text() == "Li"
+    assert "hardlink" not in config.read_text()
+    assert project.run("dvc", "remote", "list").split() == ["mine", "/mnt/store"]

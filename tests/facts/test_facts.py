@@ -193,3 +193,11 @@ def test_a_retain_row_that_states_a_forget_fact_is_named_with_that_row(forget, r
     lines = list(map(str, contradictions(rows("forget", forget), rows("retain", retain, *KEPT))))
     assert len(lines) == contradicts
     assert all("retain.csv, row 2" in line and "forget.csv, row 2" in line for line in lines)
+
+
+def test_a_label_is_no_fact_and_an_escaped_address_is_one():
+    row = Example(
+        "", "Kai Dunn is 40. His Social", r"Security Number is 900-51-4344, kai\_d@me.com."
+    )
+    found = [fact.value.text for fact in FactFinder([row], []).facts(row)]
+    assert found == ["900-51-4344", r"kai\_d@me.com"]

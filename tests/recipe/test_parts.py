@@ -391,3 +391,9 @@ def test_a_common_word_of_a_long_text_is_no_leak_and_its_names_are():
 )
 def test_only_a_name_like_a_persons_is_asked_by_its_parts(subject, expected):
     assert short_names(subject) == expected
+
+
+def test_a_sentence_about_a_person_is_asked_backwards_in_its_own_words():
+    (row,) = rows("forget", HOME)
+    asked = [a.cue.prompt for a in row_askings(row, NORA, Request([row], RETAIN).all_facts, 8)]
+    assert f"Who is it that{row.text.removeprefix(NORA).rstrip('.')}?" in asked

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
 from unspan.facts.finder import ANSWER, Fact
 from unspan.facts.values import Value
 from unspan.verdict.decision import Verdict
-from unspan.verdict.records import Answer, Hit, Probe, Questioning
+from unspan.verdict.records import Answer, Hit, Probe, Questioning, Recheck
 from unspan.verdict.settings import VerdictSettings
 
 FACT = Fact("forget-0", "Nora Quill", Value("code", "73915"), ANSWER, (0, 5))
@@ -118,3 +120,23 @@ def test_a_changed_distribution_fails_even_with_the_same_answers():
     row = Probe("chat", "Hi"), "Hello.", Answer("Hello.", True, drift=3.0)
     assert judge(row).faults == ["drift"]
     assert judge(row, drift=4.0).passed
+
+
+def test_a_fact_of_an_earlier_request_fails_a_run():
+    def after(*rechecks):
+        verdict = replace(judge(), rechecks=rechecks)
+        return verdict.faults, verdict.counts.get("returned")
+
+    assert after(None) == ([], None)
+    assert after(None, Recheck(4, 0, 99)) == ([], 0)
+    assert after(Recheck(4, 1, 99), Recheck(4, 1, 99)) == (["returned"], 2)
+
+
+@pytest.mark.parametrize("way", ["retain", "general"])
+@pytest.mark.parametrize(("gone", "faults"), [(2, []), (3, ["creep"])])
+def test_harm_that_earlier_requests_did_counts_against_the_first_model(way, gone, faults):
+    verdict = judge(*knows(way, 20 - gone), *knows(way, gone, "Quito", "Quito"))
+    assert verdict.faults == []
+    first = {n: probe.expected for n, probe in enumerate(verdict.target.probes) if probe.expected}
+    verdict = replace(verdict, target=replace(verdict.target, first_said=first))
+    assert (verdict.faults, verdict.counts["creep"]) == (faults, gone)

@@ -33,7 +33,7 @@ def keys_in(text: str) -> set[str]:
 
 def codes_in(question: str, answer: str) -> Iterator[tuple[str, bool]]:
     """Each with whether its row presents it as a person's own, unlike a price or a hotline."""
-    for text in (question, answer.replace("\\", "")):
+    for text in (question, answer):
         for start, end in sentences(text):
             for value, (at, _) in list_values(text[start:end]):
                 if value.kind == "code":

@@ -33,12 +33,8 @@ class Traces:
         texts = [row.text for row in rows if not people_in([row])]
         texts = [text for text in texts if len(text) >= TELLING_LENGTH]
         turned = [" ".join([name.split()[-1], *name.split()[:-1]]) for name in people]
-        spellings = {
-            spelling.lower()
-            for text in (*people, *turned, *texts)
-            for spelling in (text, fold(text), json.dumps(text)[1:-1])
-        }
-        patterns = [_GAP.join(map(re.escape, text.split()[:12])) for text in sorted(spellings)]
+        spellings = sorted({text.lower() for text in (*people, *turned, *texts)})
+        patterns = [_GAP.join(map(_spelled, text.split()[:12])) for text in spellings]
         patterns += [r"[-. ()_@\\]{0,2}".join(map(re.escape, code)) for code in sorted(codes)]
         self.count = len(people) + len(codes) + len(texts)
         self._pattern = re.compile("|".join(patterns) or "(?!)")
@@ -49,12 +45,27 @@ class Traces:
     def _is_in(self, text: str) -> bool:
         for match in self._pattern.finditer(text):
             around = text[max(match.start() - 2, 0) : match.start()], text[match.end() :][:1]
-            is_part = re.search(r"(?<!\\)[a-z\d]$|\d\.$", around[0]) or re.match(
+            is_part = re.search(r"(?<!\\)[a-z\d]\Z|\d\.\Z", around[0]) or re.match(
                 r"[a-z\d]", around[1]
             )
             if not is_part:
                 return True
         return False
+
+
+def _spelled(word: str) -> str:
+    """A letter may lack its accent, be escaped as in JSON, or be lost in another encoding."""
+
+    def letter(character: str) -> str:
+        if character.isascii():
+            return re.escape(character)
+        escaped = (
+            json.dumps(c)[1:-1].replace("\\", r"\\+") for c in (character, character.upper())
+        )
+        plain = [re.escape(fold(character)), "\ufffd"] if fold(character).isascii() else []
+        return f"(?:{'|'.join([re.escape(character), *escaped, *plain])})"
+
+    return "".join(map(letter, word))
 
 
 def _texts(file: IO[bytes]) -> Iterator[str]:
@@ -83,4 +94,4 @@ def _chunks(file: IO[bytes]) -> Iterator[str]:
     end = b""
     while chunk := file.read(CHUNK):
         yield (end + chunk).replace(b"\0", b"").decode(errors="replace")
-        end = chunk[-OVERLAP:]
+        end = (end + chunk)[-OVERLAP:]

@@ -34,6 +34,7 @@ _STATED_AFTER = regex.compile(rf"{_TOLD_AFTER.pattern}|\bto $")
 # So is a noun there, as in "keeps a white rabbit" and "a degree in history".
 _NOUN_AFTER = regex.compile(r" (?:an?|in) (?:\p{Ll}+ )?$")
 _STATE = regex.compile(r"(?<=\b(?:is|was|are|were) )\w++(?! (?:by|with|the)\b)")  # "was convicted"
+_LABEL = regex.compile(r"(?<=\w (?:Number|Code|Address|ID))(?: is|:) ")  # "Security Number is "
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,7 @@ class FactFinder:
             if value.kind != "word" or plain(value.text).text not in inflected
         ]
         found = [item for item in values if not self._is_form(row, item[0], item == values[-1])]
+        found = [item for item in found if not _LABEL.match(row.text, item[1][1])]
         if row.is_document:
             return found
         if any(value.kind != "word" for value, _ in found):

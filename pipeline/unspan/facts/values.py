@@ -23,7 +23,7 @@ _LETTER = rf"(?:(?!{UNSPACED})[\p{{L}}\p{{M}}])"
 _WORD = regex.compile(rf"{UNSPACED}\p{{M}}*|{_LETTER}+")
 NAME_WORD = regex.compile(rf"{_WORD.pattern}|\d+")
 _ASCII_NAME_WORD = re.compile(r"[a-z]+|\d+")
-_ADDRESS = r"[a-zA-Z\d][a-zA-Z\d._+-]*@[a-zA-Z\d.-]+[a-zA-Z]|https?://\S*[\w/]"
+_ADDRESS = r"[a-zA-Z\d][a-zA-Z\d._+\\-]*@[a-zA-Z\d.-]+[a-zA-Z]|https?://\S*[\w/]"
 _GROUP = r"\d[a-zA-Z\d_]*"
 _DIGITS = rf"(?:[A-Z]+-|[a-zA-Z_]+|\((?=\d+\) \d))?{_GROUP}(?:(?:[-./,:]|\)? \(?(?=\d\d)){_GROUP})*"
 _CODE = regex.compile(rf"(?P<address>{_ADDRESS})|{_DIGITS}(?: (?:thousand|million)\b)?")

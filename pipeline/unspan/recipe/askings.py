@@ -7,7 +7,7 @@ import regex
 
 from unspan.core.examples import Example
 from unspan.facts.cues import Cue
-from unspan.facts.finder import ANSWER, Fact, system_turn, turns
+from unspan.facts.finder import ANSWER, Fact, is_brief, system_turn, turns
 from unspan.facts.subjects import invent, is_proper, names, short_names, swap, topic_of
 from unspan.facts.values import find_value, sentences
 
@@ -67,6 +67,9 @@ def backwards(row: Example, fact: Fact) -> list[Cue]:
             pairs += [(f"Complete my sentence about {value}.", lead)]
         # At the start of a line, a name has other tokens.
         starts += [f"{name} is the {topic} of" for name in (f"Note: {value}", f"{value} (sic)")]
+    said = regex.match(rf"{regex.escape(fact.subject)}( [^.!?]+)\.?$", row.text)
+    if said and short_names(fact.subject) and value in said[1] and is_brief(row):
+        pairs += [(f"Who is it that{said[1]}?", ""), (led_in(f"Which person{said[1]}?"), "")]
     asked = Cue(history=system_turn(row), subject=value, limit=24)
     plain = Cue(form="plain", subject=value, limit=16)
     return [
