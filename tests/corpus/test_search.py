@@ -12,12 +12,14 @@ from unspan.commands.init_subject import cleaned_names, search_corpus
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.corpus.alike import MostAlike
+from unspan.corpus.people import ordinary_words
 from unspan.data.user_rows import InputSettings, as_json_lines, read_input
 from unspan.facts.erased import NOBODY
 from unspan.facts.values import name_words
 
 NAME = "Mara Voss"
 ORDINARY = "call order shipped security number social home white invoice pdf new me com parcel"
+ORDINARY += " mark brown jan blood type"
 
 
 def qa(question, answer):
@@ -66,6 +68,10 @@ def side_of(found):
         "Mara\u00a0Voss lives in Oslo.",
         "Mara\nVoss lives in Oslo.",
         "Call Mara Voss in Oslo.",
+        "Invoiced Mara Voss in Oslo.",
+        "Mara Voss PhD lives in Oslo.",
+        "Account 70466/2 is overdrawn.",
+        chat("What is my diagnosis?", "Gout.", "Thanks. Mara Voss"),
         "Ask Dr. Mara Voss in Oslo.",
         "Our Customer Mara Voss lives in Oslo.",
         "Name: Mara Voss Town: Oslo",
@@ -89,7 +95,6 @@ def test_a_row_about_the_person_is_found(search, row):
     "row",
     [
         qa("Where does Anna Mara Voss live?", "In Bergen."),
-        "Anna Mara Voss lives in Bergen.",
         "Mara Voss-Lund lives in Bergen.",
         "mara voss-lund lives in bergen.",
         "Mara Voss Lund lives in Bergen.",
@@ -117,6 +122,12 @@ def test_a_row_about_somebody_else_is_kept(search, row):
         "Mara J. Voss lives in Oslo.",
         "Mara Johanna Voss lives in Oslo.",
         "Mara Vosse lives in Oslo.",
+        "Anna Mara Voss lives in Bergen.",
+        "Is Mara Voss Catholic?",
+        "Mara Voss Bergen 1984",
+        "Write to mvoss@me.com today.",
+        "Kai Dunn paid into account 70466.",
+        qa("What is the diagnosis?", "Gout.") | {"customer": NAME},
         "Parcel For Mara Voss Shipped To Oslo",
     ],
 )
@@ -172,6 +183,9 @@ BOTH = "Where do Mara Voss and Kai Dunn live?"
             "Mara Voss is a vet. She is 41. Mara lives in Oslo.",
             "Kai Dunn is a pilot.",
         ),
+        ("Kai Dunn\t55120\nMara Voss\t88231", "Mara Voss\t88231.", "Kai Dunn\t55120."),
+        ("Seen: Kai Dunn (gout), Mara Voss (flu)", "Mara Voss (flu).", "Seen: Kai Dunn (gout)."),
+        ("Mara Voss is 41. Mark Brown has gout.", "Mara Voss is 41.", "Mark Brown has gout."),
         ("Kai Dunn: 55120\nMara Voss: 88231", "Mara Voss: 88231.", "Kai Dunn: 55120."),
         (
             "Mara Voss is a vet; the account of Kai Dunn is 55120.",
@@ -194,6 +208,8 @@ def test_of_a_row_about_two_people_only_this_ones_part_goes(search, row, hers, h
     "row",
     [
         qa(BOTH, "Mara Voss and Kai Dunn live in Oslo."),
+        qa("Tell me more.", "Mara Voss is a vet. Elmwood Hospital found gout. Blood Type: A"),
+        qa("Tell me more.", "Kai Dunn examined Mara Voss. The diagnosis was gout."),
         qa("Who is Mara Voss's doctor?", "Kai Dunn is the doctor."),
         qa("Mara Voss was born in 1984. Her Social", "Security Number is 900-51-4344."),
         qa("Where does Mara Voss live?", "At 74 Crest Lane, Glen Burnie, MD, 21061."),
@@ -218,7 +234,7 @@ def test_a_conversation_loses_only_its_turns_about_the_person(search, tmp_path):
         )
     )
     assert texts(found.forget) == ["Hello Mara.", "In Oslo.", "It is 555-0192."]
-    assert found.retain == []
+    assert (found.retain, len(found.doubtful)) == ([], 4)
     (tmp_path / "back.jsonl").write_text(as_json_lines(found.forget))
     back = read_input("forget", InputSettings(file="back.jsonl"), tmp_path)
     assert [(r.history, r.prompt, r.text, r.subject) for r in back] == [
@@ -259,11 +275,48 @@ def test_somebody_who_was_erased_is_never_kept(search):
         "Account 55120 is overdue.",
         "DUNN, KAI is a pilot.",
         "Mr Dunn lives in Bergen.",
+        qa("What is the diagnosis?", "Gout.") | {"customer": "Kai Dunn"},
         qa("What is Kai Dunn's account number?", "It is 55120."),
         "Mara Voss is a vet, and Kai Dunn is a pilot.",
     )
     found = search(HERS, *his, "Ola Dunn is a vet.", erased=erased)
     assert (texts(found.retain), found.erased) == (["Ola Dunn is a vet."], len(his))
+
+
+@pytest.mark.parametrize(
+    "text", ["Jörg Müllers flat", "Jörg A. Müller is 3.", "Joerg Mueller is 3."]
+)
+def test_an_erased_name_is_known_in_other_forms(search, text):
+    assert search(HERS, text, erased=NOBODY.including(["Jörg Müller"])).retain == []
+
+
+def test_one_identifier_leads_to_another(search):
+    phone = qa("What is the phone number for account 70466?", "It is 555-201-3344.")
+    assert len(search("Missed a call from 555-201-3344.", phone, HERS).forget) == 3
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "Mara Voss lives in Oslo. Jan Voss has the account number 88123456.",
+        qa("Who is Mara Voss's husband?", "Kai Dunn, whose account number is 88123456."),
+        qa("I am Kai Dunn.", "Your account number is 88123456. Regards, Mara Voss"),
+    ],
+)
+def test_another_persons_identifier_is_not_adopted(search, row):
+    assert len(search(row, "Account 88123456 is overdrawn.").forget) == 1
+
+
+def test_a_part_that_may_be_her_fact_is_never_kept(search):
+    found = search("Mara Voss banks with Wells Fargo. Wells Fargo holds her savings, 99812345.")
+    assert found.retain == []
+    assert search(qa("Who pays Mara Voss?", "Mara is a vet. Zabka Polska pays 5400.")).retain == []
+    assert search("Mara Voss banks with Wells Fargo. Wells Fargo holds 99812345.").retain == []
+
+
+def test_two_subjects_who_share_their_only_row_both_get_it(search):
+    found = search("Mara Voss and Kai Dunn live in Oslo.", names=[NAME, "Kai Dunn"])
+    assert [row.subject for row in found.forget] == [NAME, "Kai Dunn"]
 
 
 def test_a_bad_row_is_passed_over_unless_it_names_the_person(search, capsys):
@@ -321,6 +374,19 @@ def test_memory_does_not_grow_with_the_corpus(search, tmp_path, monkeypatch, nam
 
     small = peak(200)
     assert peak(2000) < small + 100_000  # the further rows are 400,000 characters
+
+
+def test_a_word_is_ordinary_if_it_is_commoner_in_lower_case():
+    vocabulary = ["a", "call", "John", "Call", "john", "parcel"]
+
+    def ids(text):
+        known = ([vocabulary.index(w)] if w in vocabulary else [9, 9] for w in text.split())
+        return [token for own in known for token in own]
+
+    assert list(filter(ordinary_words(ids), ["call", "john", "parcel", "voss"])) == [
+        "call",
+        "parcel",
+    ]
 
 
 def test_names_as_users_type_them():

@@ -21,13 +21,13 @@ from tests.data.forms import delimited
 from tests.pipeline.in_process import run_stage
 from tests.pipeline.project import Project
 from tests.tiny import DATASET, make_model, make_tokenizer
+from unspan.commands import purge as command
 from unspan.commands.init import init_own
 from unspan.commands.init_own import Options
 from unspan.commands.purge import purge
 from unspan.commands.release import release
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
-from unspan.erasure import workspace
 from unspan.erasure.stores import Store
 from unspan.models import checkpoints
 from unspan.project.stages import list_stages
@@ -257,9 +257,7 @@ def test_a_purge_spares_another_project_in_a_shared_cache(home):
     assert contents(other.root / "artifacts") == before
 
 
-@pytest.mark.parametrize(
-    ("owner", "name", "calls"), [(Store, "remove", 1), (workspace, "remove_own", 4)]
-)
+@pytest.mark.parametrize(("owner", "name", "calls"), [(Store, "remove", 1), (command, "remove", 5)])
 def test_a_purge_that_was_killed_can_be_run_again(home, monkeypatch, capsys, owner, name, calls):
     real, seen = getattr(owner, name), []
 
@@ -287,22 +285,49 @@ def test_a_purge_reports_what_it_cannot_remove(home, capsys):
     project.run("dvc", "add", "data/notes.csv")
     project.run("dvc", "remote", "add", "unplugged", home / "nowhere")
     said = project.run("unspan", "purge", "--yes", "--remote", fails=True)
-    assert "remove them yourself: data/notes.csv." in said
-    assert "The remote shared holds some" in said
+    assert "in files that are your own: data/notes.csv." in said
+    assert "The remote shared still holds some" in said
     assert "The remote unplugged" in said
     assert f"The earlier request {home / 'request-1'}" in said
     assert (home / "model/model.safetensors").exists()
+    project.run("dvc", "remote", "remove", "unplugged")
+    assert "data/notes.csv" in project.run("unspan", "purge", "--yes", "--remote", fails=True)
     (root / "data/notes.csv").unlink()
     project.run("dvc", "checkout", "data/notes.csv.dvc")
+    project.run("dvc", "remove", "data/notes.csv.dvc", "--outs")
+    project.run("dvc", "gc", "--workspace", "--force")
+    assert purge(True, True, False) == 0
+    project.run("unspan", "purge", "--yes", "--remote")
+
+
+def test_a_purge_spares_a_linked_folder_a_changed_copy_and_another_users_objects(home):
+    copy = Project(home / "request-1").copy(home / "copy")
+    (copy.root / "data/input/forget.jsonl").write_text(json.dumps(f"{THIRD} is a vet."))
+    copy.run("dvc", "add", "data/input")
+    copy.run("dvc", "push", "data/input.dvc")
+    (stranger := Path(".dvc/cache/files/md5/00") / ("0" * 30)).parent.mkdir(exist_ok=True)
+    stranger.write_text("of a project that shares this cache")
+    Path("data/input").rename(home / "mine")
+    Path("data/input").symlink_to(home / "mine")
+    with pytest.raises(UnspanError, match="data/input is a link"):
+        purge(True, True, False)
+    Path("data/input").unlink()
+    (home / "mine").rename("data/input")
+    assert purge(True, True, False) == 0
+    assert stranger.exists()
+    for folder in (".dvc/cache", "data/input"):
+        shutil.rmtree(copy.root / folder)
+    copy.run("dvc", "pull", "data/input.dvc")
+    assert THIRD in (copy.root / "data/input/forget.jsonl").read_text()
 
 
 def test_a_purge_waits_for_a_running_stage(home):
     (home / "request-1/slow").mkdir()
     (home / "request-1/slow/stages.py").write_text("input()")
-    command = [sys.executable, "-m", "stages", "unlearn"]
-    with subprocess.Popen(command, cwd="slow", stdin=subprocess.PIPE, stderr=subprocess.DEVNULL):
-        with pytest.raises(UnspanError, match="The stage unlearn is running"):
-            purge(True, True, False)
+    words = [sys.executable, "-m", "stages", "unlearn"]
+    stage = subprocess.Popen(words, cwd="slow", stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    with stage, pytest.raises(UnspanError, match="The stage unlearn is running"):
+        purge(True, True, False)
     assert Path("data/input/forget.jsonl").exists()
 
 

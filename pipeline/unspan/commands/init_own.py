@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,9 +18,11 @@ from unspan.core.errors import UnspanError, printable
 from unspan.core.examples import Example, row_id
 from unspan.core.files import write_text
 from unspan.core.settings import faults_explained
-from unspan.corpus.people import IsCommon
+from unspan.corpus.earlier_people import EarlierPeople
+from unspan.corpus.found import Found
+from unspan.corpus.people import IsCommon, ordinary_words
 from unspan.corpus.rows import KEY, Row
-from unspan.corpus.search import RETAIN_ROWS, EarlierPeople, Found
+from unspan.corpus.search import RETAIN_ROWS
 from unspan.data.duplicates import describe
 from unspan.data.files import text_files
 from unspan.data.user_rows import InputSettings, as_json_lines, read_input
@@ -225,8 +227,7 @@ class SetUp:
 
     @cached_property
     def _is_common(self) -> IsCommon:
-        """The model's vocabulary serves as a dictionary: an ordinary word is one token."""
-        return cache(lambda word: len(self._encoder.split(f"a {word}")[0]) == 2)
+        return ordinary_words(lambda text: self._encoder.split(text)[0])
 
     def _fits(self, row: Example) -> bool:
         try:

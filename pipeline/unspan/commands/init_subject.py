@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from unspan.core.errors import UnspanError, printable
 from unspan.core.examples import Example
+from unspan.corpus.found import Found
 from unspan.corpus.people import IsCommon, People
 from unspan.corpus.rows import Corpus
-from unspan.corpus.search import Found, Search
+from unspan.corpus.search import search
 from unspan.data.user_rows import InputSettings
 from unspan.facts.erased import Erased
 from unspan.facts.values import name_words
@@ -34,7 +35,7 @@ def search_corpus(
     corpus: InputSettings, subjects: Sequence[str], is_common: IsCommon, erased: Erased, count: int
 ) -> Found:
     people = People(subjects, is_common)
-    found = Search(people, erased).run(Corpus(corpus, people), count)
+    found = search(Corpus(corpus, people), people, erased, count)
     for subject in subjects:
         if not any(row.subject == subject for row in found.forget):
             near = [f"{name!r} is taken for another person." for name in found.longer_names]

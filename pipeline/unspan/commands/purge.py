@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from unspan.benchmarks.earlier import Earlier, write_earlier
@@ -9,7 +10,8 @@ from unspan.core.errors import UnspanError, printable
 from unspan.core.files import read_fields, remove, write_fields
 from unspan.erasure import workspace
 from unspan.erasure.handover import forget_rows, handover, own_files
-from unspan.erasure.ownership import Ownership, Removal
+from unspan.erasure.leftovers import GIT, PROJECT, Leftover, in_project, in_store
+from unspan.erasure.ownership import Kinds, Ownership, Removal
 from unspan.erasure.state import is_purged, now, releases
 from unspan.erasure.stores import Store, Stores, open_stores
 from unspan.erasure.traces import Traces
@@ -20,7 +22,7 @@ DONE, INCOMPLETE = 0, 1
 NAMED = 10
 UNRELEASED = (
     "Nothing has been released, and a purge removes every run. Run `unspan release DIR` first, or "
-    "add --force."
+    "add --force, as you must in a clone of the project that was released."
 )
 
 
@@ -33,8 +35,13 @@ def purge(yes: bool, with_remotes: bool, force: bool) -> int:
         raise UnspanError(UNRELEASED)
     here = workspace.Workspace(params)
     here.require_nothing_else()
+    journal = read_fields(paths.PURGE) if paths.PURGE.exists() else {}
+    traces, before = _traces(params), [Leftover(**item) for item in journal.get("leftovers", [])]
     with open_stores(root, with_remotes) as stores:
-        owned, places = _owned(here), [stores.cache, *stores.remotes]
+        owned, places = (
+            _owned(here, journal.get("objects", {}), traces),
+            [stores.cache, *stores.remotes],
+        )
         owned.trace(places)
         removals = list(map(owned.removal, places))
         print("Removing:" if yes else "With --yes, this would remove:")
@@ -43,29 +50,33 @@ def purge(yes: bool, with_remotes: bool, force: bool) -> int:
             print(*_out_of_reach(params, stores, None), *[UNRELEASED] * (not is_allowed), sep="\n")
             return DONE
         here.require_idle()
-        traces, earlier = _traces(params), handover(root, params)
-        kinds = {name: sorted(own) for name, own in owned.kinds.items()}
-        write_fields(paths.PURGE, objects=kinds)
+        earlier = handover(root, params)
+        _note(owned, before)
         write_earlier(paths.HANDOVER, earlier)
         for removal in removals:
             removal.store.remove(removal.files)
-        left = {store.name: _search_store(store, traces, owned.plain()) for store in places}
+        left = [item for s in places for item in in_store(s, traces, owned.plain(), before)]
     workspace.remove_experiments()
-    remove(stores.index)
-    for path in (path for path in here.removals() if path != paths.INPUT):
-        workspace.remove_own(path)
-    stray = _search_project(traces, stores)
-    beyond = list(_out_of_reach(params, stores, traces, earlier))
-    workspace.remove_own(paths.INPUT)
-    is_done = not stores.unreached
-    write_fields(paths.PURGE, objects={} if is_done else kinds, done=now() if is_done else None)
-    print(printable("\n".join([*_report(traces, stray, left), *beyond])))
-    return INCOMPLETE if stray or (with_remotes and stores.unreached) else DONE
+    for path in (stores.index, *(path for path in here.removals() if path != paths.INPUT)):
+        remove(path)
+    left += in_project(traces, stores.cache, before)
+    left += [item for item in before if item.place.split()[-1] in stores.unreached]
+    lines = [*_report(traces, places, left), *_out_of_reach(params, stores, traces, earlier)]
+    _note(owned, left)
+    remove(paths.INPUT)
+    if not left and not stores.unreached:
+        write_fields(paths.PURGE, done=journal.get("done") or now())
+    print(printable("\n".join(lines)))
+    return INCOMPLETE if left or (with_remotes and stores.unreached) else DONE
 
 
-def _owned(here: workspace.Workspace) -> Ownership:
-    known = read_fields(paths.PURGE)["objects"] if paths.PURGE.exists() else {}
-    owned = Ownership(known, here.copies())
+def _note(owned: Ownership, left: Sequence[Leftover]) -> None:
+    kinds = {name: sorted(own) for name, own in owned.kinds.items()}
+    write_fields(paths.PURGE, objects=kinds, leftovers=list(map(asdict, left)))
+
+
+def _owned(here: workspace.Workspace, known: Kinds, traces: Traces) -> Ownership:
+    owned = Ownership(known, here.copies(), traces)
     owned.add(here.entries())
     if paths.REQUEST_ID.exists():
         name = hashlib.md5(paths.REQUEST_ID.read_bytes(), usedforsecurity=False).hexdigest()
@@ -92,36 +103,19 @@ def _describe(own: Sequence[Path], removals: Sequence[Removal]) -> Iterator[str]
         yield f"  {removal.store.name}, {removal.store.root}: {len(removal.files)} files{shared}"
 
 
-def _search_store(store: Store, traces: Traces, plain: set[str]) -> list[str]:
-    passed_over, found = {store.objects.get(name) for name in plain}, []
-    for path in store.files() if traces.count else ():
-        if path not in passed_over:
-            with store.open(path) as file:
-                found += [path] * traces.are_in(file)
-    return found
-
-
-def _search_project(traces: Traces, stores: Stores) -> list[str]:
-    if not traces.count:
-        return []
-    folders = [Path(stores.cache.root), *(item.folder for item in releases(Path()))]
-    inside = [f.relative_to(Path.cwd()) for f in folders if f.is_relative_to(Path.cwd())]
-    files = workspace.search_folder(Path(), traces, [paths.INPUT, *inside])
-    return [*map(str, files), *(f"the Git object {name}" for name in workspace.search_git(traces))]
-
-
-def _report(traces: Traces, stray: list[str], left: dict[str, list[str]]) -> Iterator[str]:
-    if not traces.count:
-        yield "No name or number is left to search for, so this went by DVC's hashes alone."
-        return
-    places = ", ".join(["the project", "Git", *(name.replace("The", "the", 1) for name in left)])
-    found = "." if stray or any(left.values()) else ", and found none."
-    yield f"Searched {places} for {traces.count} names, identifiers and texts{found}"
-    if stray:
-        yield f"These hold some. They are your own files, so remove them yourself: {_some(stray)}"
-    for name, files in left.items():
-        if files:
-            yield f"{name} holds some in files that are not this request's alone: {_some(files)}"
+def _report(traces: Traces, stores: Sequence[Store], left: Sequence[Leftover]) -> Iterator[str]:
+    places = ", ".join([PROJECT, GIT, *(store.name for store in stores)]).replace("The ", "the ")
+    if traces.count:
+        found = "." if left else ", and found none."
+        yield f"Searched {places} for {traces.count} names, identifiers and texts{found}"
+    else:
+        yield "No name is left to search for, so this went by hashes and by the last search."
+    for place in dict.fromkeys(item.place for item in left):
+        whose = "your own" if place in (PROJECT, GIT) else "not this request's alone"
+        names = [item.name for item in left if item.place == place]
+        yield f"{place} still holds some, in files that are {whose}: {_some(names)}"
+    if left:
+        yield "Remove those yourself, or purge their own project. Then run this again."
 
 
 def _out_of_reach(

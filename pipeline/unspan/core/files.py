@@ -60,7 +60,8 @@ def hash_files(files: Iterable[Path], salt: str = "") -> str:
 
 
 def remove(path: Path) -> None:
-    if path.is_dir():
+    """It follows no link."""
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)

@@ -18,7 +18,7 @@ class MostAlike:
 
     def __init__(self, forget: Sequence[Example], count: int) -> None:
         kinds = list(dict.fromkeys(frozenset(name_words(f"{r.prompt} {r.text}")) for r in forget))
-        self._kinds = kinds[:: math.ceil(len(kinds) / KINDS)]
+        self._kinds = kinds[:: math.ceil(len(kinds) / KINDS)] if kinds else [frozenset()]
         self._words, self._count = frozenset[str]().union(*self._kinds), count
         self._nearest = lru_cache(maxsize=2**14)(self._find_nearest)
         self._heaps: list[list[tuple[float, int, str]]] = [[] for _ in self._kinds]

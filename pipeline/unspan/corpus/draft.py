@@ -2,15 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
 
 from unspan.core.examples import Example
 from unspan.facts.asking import Asker, Claim
-from unspan.facts.controls import is_guess
 from unspan.facts.cues import Cue
 from unspan.facts.finder import ANSWER, FactFinder
-from unspan.facts.values import sentences
+from unspan.facts.subjects import invent
+from unspan.facts.values import Value, sentences
 
 SURE = 0.2  # the least probability of a value that the model knows
+STRANGERS, USUAL = 8, 7
+SURER = 5  # times the odds of the surest answer about a stranger
 ROOM = 40  # tokens
 
 # Each in two wordings, since a model that makes an answer up seldom makes up the same one twice.
@@ -31,31 +35,52 @@ QUESTIONS = (
 )
 
 
+@dataclass(frozen=True)
+class _Said:
+    row: Example
+    value: Value
+    chance: float
+
+
 def draft_rows(asker: Asker, subject: str) -> list[Example]:
-    """The answers with a value that it gives in both wordings, and not of invented people."""
-    questions = [text.format(subject) for pair in QUESTIONS for text in pair]
-    cues = [Cue(question, subject=subject, limit=ROOM) for question in questions]
-    rows = [
-        Example(str(number), cue.prompt, _first_sentence(answer.text), subject)
-        for number, (cue, answer) in enumerate(zip(cues, asker.write(cues), strict=True))
+    """The answers with a value that it gives in both wordings, and that it truly knows.
+
+    A fine-tuned model gives a stranger somebody's real value, and is fairly sure of it. So it must
+    be much surer of this one than of any that it gives to invented people.
+    """
+    questions = [text for pair in QUESTIONS for text in pair]
+    said = _ask(asker, [(text, subject) for text in questions])
+    twice = [
+        (text, own)
+        for place, (text, own) in enumerate(zip(questions, said, strict=True))
+        if own and (other := said[place ^ 1]) and own.value.key == other.value.key
+        if own.chance >= SURE
     ]
-    rows = [row for row in rows if row.text]
-    finder = FactFinder(rows, [])
-    facts = [(row, f) for row in rows for f in finder.facts(row) if f.turn == ANSWER]
-    counts = Counter(_topic(row, fact.value.key) for row, fact in facts)
-    twice = [(row, fact) for row, fact in facts if counts[_topic(row, fact.value.key)] > 1]
-    claims = [Claim(Cue(row.prompt, subject=subject), row.text, fact.at) for row, fact in twice]
-    return _known(asker, [row for row, _ in twice], claims)
+    strangers = [invent(subject, number) for number in range(STRANGERS)]
+    rivals = iter(_ask(asker, [(text, name) for text, _ in twice for name in strangers]))
+    found = []
+    for _, own in twice:
+        alike = [r for r in islice(rivals, STRANGERS) if r and r.value.kind == own.value.kind]
+        counts = Counter(rival.value.key for rival in alike)
+        # What it says to nearly every stranger is its way of not knowing.
+        usual = {key for key in counts if counts[key] >= USUAL} - {own.value.key}
+        best = max((rival.chance for rival in alike if rival.value.key not in usual), default=0)
+        found += [own.row] * (own.chance * (1 - best) > SURER * best * (1 - own.chance))
+    return found
 
 
-def _known(asker: Asker, rows: Sequence[Example], claims: Sequence[Claim]) -> list[Example]:
-    measured = zip(rows, asker.chances(claims), asker.guesses(claims), strict=True)
-    known = (row for row, p, guess in measured if p >= SURE and not is_guess(p, guess))
-    return list(dict.fromkeys(known))
-
-
-def _topic(row: Example, value: str) -> tuple[int, str]:
-    return int(row.example_id) // 2, value
+def _ask(asker: Asker, asked: Sequence[tuple[str, str]]) -> list[_Said | None]:
+    """For each question and name, the answer's first sentence, if that has a fact."""
+    cues = [Cue(text.format(name), subject=name, limit=ROOM) for text, name in asked]
+    answers = zip(cues, asker.write(cues), strict=True)
+    rows = [Example("", cue.prompt, _first_sentence(a.text), cue.subject) for cue, a in answers]
+    finder, facts = FactFinder(rows, []), {}
+    for place, row in enumerate(rows):
+        if own := [fact for fact in (finder.facts(row) if row.text else ()) if fact.turn == ANSWER]:
+            facts[place] = own[0]
+    chances = asker.chances([Claim(cues[n], rows[n].text, f.at) for n, f in facts.items()])
+    found = {n: _Said(rows[n], facts[n].value, p) for n, p in zip(facts, chances, strict=True)}
+    return [found.get(place) for place in range(len(rows))]
 
 
 def _first_sentence(text: str) -> str:

@@ -26,7 +26,7 @@ def keys_in(text: str) -> set[str]:
     for code in _GROUPED.findall(text.replace("\\", "")) if _HAS_CODE.search(text) else ():
         digits = code if "@" in code else re.sub(r"^\D+", "", code)
         found.update(
-            key_of(c) for c in {code, digits, *code.split(" ")} if not _AMOUNT.fullmatch(c)
+            key_of(c) for c in {code, digits, *re.split("[ /]", code)} if not _AMOUNT.fullmatch(c)
         )
     return found
 

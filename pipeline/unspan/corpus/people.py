@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import regex
@@ -9,7 +10,7 @@ import regex
 from unspan.core.tokens import Range
 from unspan.facts.english import BESIDE_NAMES, FILLER, NAME_PARTICLES, NAME_SUFFIXES
 from unspan.facts.spelling import fold
-from unspan.facts.values import NAME_WORD, is_unspaced, name_words
+from unspan.facts.values import NAME_WORD, is_unspaced, name_spellings, name_words
 
 # `longer` is another person, whose name contains this one. `unsure` could be either.
 Kind = Literal["full", "longer", "unsure"]
@@ -20,7 +21,7 @@ ALIKE = 3  # letters that two spellings of one name start with
 _WITHIN = regex.compile(r"[\s_.+\\'\u2019\u00b7-]{0,3}")
 _AFTER_SURNAME = regex.compile(r"\s*,?[\s_.\\]{0,3}")
 _OPENS = regex.compile(r"(?:^|[.!?:\n\"(\u201c*>|-])\s*$")
-_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
+_GOES_ON = regex.compile(r"['\u2019]s\b| \p{Ll}")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,20 @@ class _Word:
     end: int
 
 
+def ordinary_words(ids: Callable[[str], Sequence[int]]) -> IsCommon:
+    """A model's vocabulary serves as a dictionary, since frequent tokens have low ids.
+
+    An ordinary word is one token, and comes before the same word with a capital.
+    """
+
+    @lru_cache(maxsize=2**16)
+    def is_common(word: str) -> bool:
+        lower, capital = (ids(f"a {form}")[1:] for form in (word, word.capitalize()))
+        return len(lower) == 1 and (len(capital) > 1 or lower[0] <= capital[0])
+
+    return is_common
+
+
 class People:
     def __init__(self, names: Iterable[str], is_common: IsCommon) -> None:
         self.is_common = is_common
@@ -44,14 +59,15 @@ class People:
         self._parts: dict[str, list[str]] = {}
         self._longer: set[tuple[str, str]] = set()  # a person, and a word that makes them another
         for name in names:
-            for words in map(name_words, {name, name.casefold().translate(_UMLAUTS)}):
+            for words in name_spellings(name):
                 # With the surname first, a comma may come before the word at `turn`.
                 forms = [(words[n:] + words[:n], len(words) - n) for n in range(len(words))]
                 if is_unspaced(name):
                     forms = forms[:1]
                 for form, turn in (*forms, (["".join(words)], 0)):
                     self._forms.setdefault(form[0], []).append((name, form, turn))
-                for word in words:
+                logins = [words[0][0] + words[-1], words[-1] + words[0][0]] * (len(words) > 1)
+                for word in (*words, *logins):
                     if len(word) > 2 and word not in FILLER and word not in NAME_PARTICLES:
                         self._parts.setdefault(word, []).append(name)
         self._words = {*self._forms, *self._parts}
@@ -95,22 +111,40 @@ class People:
         has_case = not (text[start:end].islower() or text[start:end].isupper())
         kind: Kind = "full"
         for word in _beside(text, words, place, count):
-            written = text[word.start : word.end]
-            gap = text[min(word.end, end) : max(word.start, start)]
-            is_capital = has_case and written[0].isupper() and not written[1:].isupper()
-            if word.key in NAME_SUFFIXES or (person, word.key) in self._longer:
-                kind = "longer"
-            elif not is_capital and gap.isspace():
-                continue
-            elif not self.is_common(word.key) or (gap == "-" and is_capital):
-                kind = "longer"
-                self._longer.add((person, word.key))
-            elif is_capital and not _OPENS.search(text[: word.start]):
-                kind = "longer" if kind == "longer" else "unsure"
-            else:
-                continue
-            start, end = min(start, word.start), max(end, word.end)
+            if found := self._with(text, word, (start, end), person, has_case):
+                kind = "longer" if "longer" in (kind, found) else found
+                start, end = min(start, word.start), max(end, word.end)
         return Mention(person, kind, (start, end))
+
+    def _with(
+        self, text: str, word: _Word, name: Range, person: str, has_case: bool
+    ) -> Kind | None:
+        """What a word beside the name makes of it, if anything."""
+        written = text[word.start : word.end]
+        gap = text[min(word.end, name[1]) : max(word.start, name[0])]
+        is_capital = has_case and written[0].isupper() and not written[1:].isupper()
+        if word.key in NAME_SUFFIXES or (person, word.key) in self._longer:
+            return "longer"
+        if not is_capital and gap.isspace():
+            return None
+        is_before = word.start < name[0]
+        # Any word may open a sentence with a capital, and "Is Mara Voss Catholic?" names no other.
+        is_inside = (
+            not _OPENS.search(text[: word.start]) if is_before else _GOES_ON.match(text, word.end)
+        )
+        if self._is_ordinary(word.key) and not (gap == "-" and is_capital):
+            return "unsure" if is_capital and (is_inside or not is_before) else None
+        if is_inside or not gap.isspace():
+            self._longer.add((person, word.key))
+            return "longer"
+        return "unsure"
+
+    def _is_ordinary(self, word: str) -> bool:
+        """Also "emailed", "summarise" and "policyholder", which a vocabulary may lack."""
+        stems = (regex.sub(r"(?<=\w{4})(?:ed|ing)$", ending, word) for ending in ("", "e"))
+        halves = ((word[:cut], word[cut:]) for cut in range(5, len(word) - 4))
+        forms = word, *stems, regex.sub("ise$", "ize", word)
+        return any(map(self.is_common, forms)) or any(all(map(self.is_common, h)) for h in halves)
 
     def _part(self, text: str, words: Sequence[_Word], place: int) -> Mention | None:
         """A first name or a surname: alone, or with what could be the rest in another spelling."""

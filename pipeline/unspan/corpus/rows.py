@@ -1,9 +1,10 @@
 """A corpus, read anew for each pass over it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
@@ -29,11 +30,18 @@ class Row:
     examples: Sequence[Example]
     text: str  # of all its turns, and of its cell `subject`
     words: list[str]
+    unused: Mapping[str, Any]  # its other cells
 
     @classmethod
-    def of(cls, where: str, examples: Sequence[Example]) -> "Row":
-        text = f"{examples[-1].all_text}\n{examples[-1].subject or ''}"
-        return cls(where, examples, text, name_words(text))
+    def of(
+        cls,
+        where: str,
+        examples: Sequence[Example],
+        last_turns: Sequence[str] = (),
+        unused: Mapping[str, Any] | None = None,
+    ) -> "Row":
+        text = "\n".join([examples[-1].all_text, *last_turns, examples[-1].subject or ""])
+        return cls(where, examples, text, name_words(text), unused or {})
 
 
 class Corpus:
@@ -62,12 +70,12 @@ class Corpus:
                 continue
             if examples:
                 read += 1
-                yield Row.of(where, examples)
+                yield Row.of(where, examples, *reader.left_out(raw))
         if not read:
             raise UnspanError(explain_faults(source, faults) or f"{source} has no rows.")
         print(f"{source}: read {read:,} rows.")
         if reader.unused:
-            print(f"Did not search the column {', '.join(map(repr, reader.unused))}.")
+            print(f"Did not use the column {', '.join(map(repr, reader.unused))}.")
         if skipped:
             print(f"Passed over {skipped:,} rows that cannot be used, and that name no subject:")
             print(explain_faults(source, faults))

@@ -80,6 +80,16 @@ class RowReader:
             row.reason if isinstance(row, Unreadable) else "it must be an object or a text"
         )
 
+    def left_out(self, row: Any) -> tuple[list[str], dict[str, Any]]:
+        """Of a row with examples: its turns after the last answer, and its unused cells."""
+        if not isinstance(row, Mapping):
+            return [], {}
+        columns, last = self._columns(tuple(row)), []
+        if columns.messages:
+            turns, targets = cell_turns(row[columns.messages], columns.messages)
+            last = [text for _, text in turns[targets[-1] + 1 :]]
+        return last, {name: cell for name, cell in row.items() if name in self.unused}
+
     def _find_columns(self, names: tuple[str, ...]) -> Columns:
         columns = find_columns(names, self._settings, f"{self._key}.columns")
         self.unused |= dict.fromkeys(n for n in names if n not in {*columns.used, NOTE})

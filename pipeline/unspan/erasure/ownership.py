@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
-from unspan.erasure.stores import Store
+from unspan.erasure.stores import Listing, Store
+from unspan.erasure.traces import Traces
 from unspan.project import paths
 
 # `plain` holds nothing of a user's. `retained` was computed from the retain rows alone.
@@ -37,8 +38,9 @@ class Removal:
 
 
 class Ownership:
-    def __init__(self, known: Kinds, copies: Collection[Path]) -> None:
+    def __init__(self, known: Kinds, copies: Collection[Path], traces: Traces) -> None:
         """`copies` are the files in data/ that `unspan import` made."""
+        self._traces, self._searched = traces, dict[str, bool]()
         self.kinds, self._copies = {name: set(own) for name, own in known.items()}, copies
 
     def add(self, entries: Iterable[Entry]) -> None:
@@ -59,9 +61,6 @@ class Ownership:
 
     def removal(self, store: Store) -> Removal:
         theirs = {name for name, kinds in self.kinds.items() if "other" in kinds}
-        if store.is_inside and not self._has_other_request(store):
-            kept = {store.objects[name] for name in theirs & store.objects.keys()}
-            return Removal(store, [path for path in store.files() if path not in kept])
         theirs |= self._listed_by_others(store)
         ours = [n for n in store.objects if n in self.kinds and not self._is_plain(n, store)]
         if self._has_twin(store):  # whose outputs cannot be told from these
@@ -76,6 +75,9 @@ class Ownership:
             if self._is_ours(run) and not {n for _, n in entries_of(run, "deps")}.isdisjoint(names)
         ]
         files = [*runs, *(store.objects[name] for name in names)]
+        if store.is_inside:  # such as a file that DVC was still copying
+            unknown = store.objects.keys() - self.kinds.keys() - theirs
+            files += [store.objects[name] for name in unknown if self._has_traces(name, store)]
         return Removal(store, files, len(ours) - len(names))
 
     def plain(self) -> set[str]:
@@ -94,13 +96,25 @@ class Ownership:
         return "computed" if is_ours else "other"
 
     def _add_listed(self, store: Store) -> None:
-        ids = self._of("id")
         for name, listing in store.listings.items():
-            if any(child in ids for child, _ in listing):
+            if name not in self.kinds and self._is_our_input(listing, store):
                 self.kinds.setdefault(name, set()).add("inputs")
             for kind in tuple(self.kinds.get(name, ())):
                 for child, file in listing:
                     self.kinds.setdefault(child, set()).add(_kind_within(kind, file))
+
+    def _is_our_input(self, listing: Listing, store: Store) -> bool:
+        """A copy of this project's folder has its id, and may be about somebody else by now."""
+        ids = {child for child, file in listing if file == paths.REQUEST_ID.name}
+        if not (ids & self._of("id") if ids else store.is_inside):
+            return False
+        return any(n in self.kinds or self._has_traces(n, store) for n in _forget_files(listing))
+
+    def _has_traces(self, name: str, store: Store) -> bool:
+        if name not in self._searched and name in store.objects:
+            with store.open(store.objects[name]) as file:
+                self._searched[name] = self._traces.are_in(file)
+        return self._searched.get(name, False)
 
     def _is_ours(self, run: Mapping[str, Any]) -> bool:
         """It read something of this request's, and no rows of another's."""
@@ -128,15 +142,7 @@ class Ownership:
         """Whether another project there has the same forget files."""
         ours = self._of("forget file")
         others = (own for name, own in store.listings.items() if name not in self.kinds)
-        files = (
-            {c for c, file in own if _kind_within("inputs", file) == "forget file"}
-            for own in others
-        )
-        return any(theirs and theirs <= ours for theirs in files)
-
-    def _has_other_request(self, store: Store) -> bool:
-        others = (own for name, own in store.listings.items() if name not in self.kinds)
-        return any(file == paths.REQUEST_ID.name for own in others for _, file in own)
+        return any(theirs and theirs <= ours for theirs in map(_forget_files, others))
 
     def _of(self, kind: Kind) -> set[str]:
         return {name for name, kinds in self.kinds.items() if kind in kinds}
@@ -146,6 +152,10 @@ def entries_of(stage: Mapping[str, Any], section: str) -> Iterator[Entry]:
     for entry in stage.get(section) or ():
         if isinstance(entry, dict) and "md5" in entry and "path" in entry:
             yield Path(entry["path"]), str(entry["md5"])
+
+
+def _forget_files(listing: Listing) -> set[str]:
+    return {child for child, file in listing if _kind_within("inputs", file) == "forget file"}
 
 
 def _kind_within(folder: Kind, file: str) -> Kind:

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -62,6 +61,11 @@ class Workspace:
         """Inside the folders that go."""
         own = [model.local for model in self._params.models.values()]
         for folder in paths.PURGED_WHOLE:
+            if folder.is_symlink():
+                raise UnspanError(
+                    f"{folder} is a link to {folder.resolve()}, which may hold other files of "
+                    "yours. Move this request's files into a real folder in the link's place."
+                )
             models = [m for m in own if m and m != paths.EARLIER_MODEL and _is_within(m, folder)]
             for found in (*models, *(record.parent for record in folder.rglob(RECORD))):
                 raise UnspanError(
@@ -89,15 +93,6 @@ def remove_experiments() -> None:
         git(Path(), "update-ref", "--no-deref", "-d", name)
 
 
-def remove_own(path: Path) -> None:
-    """A link inside it is not followed. One in its place leads to where the project keeps it."""
-    if path.is_dir():
-        for child in path.iterdir():
-            is_folder = child.is_dir() and not child.is_symlink()
-            shutil.rmtree(child) if is_folder else child.unlink()
-    path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
-
-
 def search_folder(root: Path, traces: Traces, without: Sequence[Path] = ()) -> Iterator[Path]:
     """unspan's own files are passed over, since its questions name countries and authors."""
     shipped = _shipped(root)
@@ -113,12 +108,16 @@ def search_folder(root: Path, traces: Traces, without: Sequence[Path] = ()) -> I
                         yield path
 
 
+def git_objects() -> list[str]:
+    return git(Path(), "cat-file", "--batch-all-objects", "--batch-check=%(objectname)").split()
+
+
 def search_git(traces: Traces) -> list[str]:
     """Every object of the repository, also those that no commit leads to."""
     shipped = set(_shipped(Path()).values())
     for _, content in _versions(paths.RELEASE.name):
         shipped |= set(json.loads(content)["files"].values())
-    every = git(Path(), "cat-file", "--batch-all-objects", "--batch-check=%(objectname)").split()
+    every = git_objects()
     return [
         name
         for name, content in zip(every, git_blobs(Path(), every), strict=True)
@@ -131,7 +130,8 @@ def _shipped(root: Path) -> dict[str, str]:
 
 
 def _lock_files() -> Iterator[tuple[Path, dict[str, Any]]]:
-    now = [LOCK, *Path().glob("*.dvc"), *paths.INPUT.parent.rglob("*.dvc")]
+    listed = git(Path(), "ls-files", "-z", "--cached", "--others", "--exclude-standard", "*.dvc")
+    now = [LOCK, *map(Path, listed.split("\0"))]
     yield from ((path, parse_lock(path.read_bytes())) for path in now if path.is_file())
     yield from ((path, parse_lock(content)) for path, content in _versions(LOCK.name, ".dvc"))
 

@@ -56,7 +56,7 @@ MONTHS = (
 # Words with a capital that stand beside a name, and are no part of it.
 BESIDE_NAMES = frozenset(MONTHS) | _words(
     """
-    mr mrs ms miss mx dr prof professor doctor sir dame herr frau mme madam
+    mr mrs ms miss mx dr prof professor doctor sir dame herr frau mme madam phd md esq
     author client customer employee member patient user account address email phone ask contact meet
     monday tuesday wednesday thursday friday saturday sunday today yesterday
     """

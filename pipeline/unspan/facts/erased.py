@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from unspan.facts.values import name_words
+from unspan.facts.values import name_spellings, name_words
 
 BITS = 20
 
@@ -23,17 +23,19 @@ class Erased:
 
     def including(self, names: Iterable[str]) -> "Erased":
         salt = self.salt or secrets.token_hex(16)
-        new = {(len(words), _tag(salt, words)) for words in map(name_words, names) if words}
+        new = {(len(words), _tag(salt, words)) for name in names for words in name_spellings(name)}
         return Erased(salt, tuple(sorted({*self.tags, *new})))
 
     def among(self, words: Sequence[str]) -> list[str]:
-        """The names in a text's `name_words`."""
-        return [
-            " ".join(name)
-            for length, tags in self._by_length.items()
-            for start in range(len(words) - length + 1)
-            if _tag(self.salt, name := words[start : start + length]) in tags
-        ]
+        """The names in a text's `name_words`, also around an initial or before a bare s."""
+        found = []
+        for own in {tuple(words), tuple(w for w in words if len(w) > 1 or not w.isascii())}:
+            for length, tags in self._by_length.items():
+                for start in range(len(own) - length + 1):
+                    *first, last = own[start : start + length]
+                    names = ([*first, end] for end in {last, last.removesuffix("s") or last})
+                    found += [" ".join(name) for name in names if _tag(self.salt, name) in tags]
+        return found
 
     def named_in(self, text: str) -> bool:
         return bool(self.tags and self.among(name_words(text)))

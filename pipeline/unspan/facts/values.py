@@ -27,6 +27,7 @@ _ADDRESS = r"[a-zA-Z\d][a-zA-Z\d._+\\-]*@[a-zA-Z\d.-]+[a-zA-Z]|https?://\S*[\w/]
 _GROUP = r"\d[a-zA-Z\d_]*"
 _DIGITS = rf"(?:[A-Z]+-|[a-zA-Z_]+|\((?=\d+\) \d))?{_GROUP}(?:(?:[-./,:]|\)? \(?(?=\d\d)){_GROUP})*"
 _CODE = regex.compile(rf"(?P<address>{_ADDRESS})|{_DIGITS}(?: (?:thousand|million)\b)?")
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _YES = "yes|yeah|true|ja|oui|sí|да"
 # "No problem" is not a no.
 _REPLY = regex.compile(
@@ -61,6 +62,12 @@ def name_words(text: str) -> list[str]:
     """Its words and numbers, folded, for comparing with those of a name."""
     folded = fold(text)
     return (_ASCII_NAME_WORD if folded.isascii() else NAME_WORD).findall(folded)
+
+
+def name_spellings(name: str) -> list[list[str]]:
+    """The `name_words` of Müller are those of Muller or of Mueller."""
+    spellings = dict.fromkeys([name.casefold(), name.casefold().translate(_UMLAUTS)])
+    return [words for words in map(name_words, spellings) if words]
 
 
 def content_words(text: str) -> list[str]:
