@@ -114,7 +114,7 @@ def test_a_release_has_the_sources_dtype_and_a_record_without_personal_data(home
             assert found["models"][side]["sha256"] == {"model.safetensors": digest}
         assert not holders(home / folder, FIRST, SECOND, "60417", "Bitter Crown", str(home))
     assert (first["passed"], first["forced"], first["rows"]["forget"]) == (True, False, 5)
-    hashes = set(re.findall(r"[0-9a-f]{16,}", json.dumps(second)))
+    hashes = set(re.findall(r'"([0-9a-f]{16,})"', json.dumps(second)))
     ids = {first["request"], second["request"]}
     assert len(hashes - ids) == 3  # of the three models
     (earlier,) = second["earlier"]
