@@ -109,6 +109,7 @@ def test_a_release_has_the_sources_dtype_and_a_record_without_personal_data(home
         weights = load_file(home / folder / "model.safetensors")
         assert {tensor.dtype for tensor in weights.values()} == {torch.bfloat16}
         AutoModelForCausalLM.from_pretrained(home / folder)
+        assert len({file.stat().st_mode for file in (home / folder).iterdir()}) == 1
         for side, name in (("before", before), ("after", folder)):
             digest = hashlib.sha256((home / name / "model.safetensors").read_bytes()).hexdigest()
             assert found["models"][side]["sha256"] == {"model.safetensors": digest}
@@ -140,7 +141,8 @@ def test_a_failed_or_outdated_verdict_is_released_only_by_force(home):
     found = record(home / "out")
     assert (found["passed"], found["faults"]) == (False, ["drift"])
     assert "the run had not passed" in found["forced"]
-    assert "forced" in (home / "out/erasure.html").read_text()
+    page = (home / "out/erasure.html").read_text()
+    assert ("forced" in page, page.count("Over the limit")) == (True, 1)
     assert found["found"]["drift"] == pytest.approx(project.metrics["unspan"]["drift"], rel=1e-3)
     assert found["found"]["drift"] != record(home / "model-1")["found"]["drift"]
 

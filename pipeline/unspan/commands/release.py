@@ -1,5 +1,6 @@
 """`unspan release`."""
 
+import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -96,6 +97,8 @@ def _write_and_judge(
     tokenizer = load_encoder(paths.checkpoint(name), params.prompt).tokenizer
     save_pretrained(folder, load_model(paths.checkpoint(name)), tokenizer, dtype)
     saved = replace(source, path=str(folder), revision=None, pickled=False, adapter=None)
+    for file in weight_files(saved):  # which safetensors lets only their owner read
+        shutil.copymode(folder / "config.json", file)
     after = {"dtype": dtype, "sha256": record.file_hashes(weight_files(saved))}
     print(f"Asking the file in {dtype} the verdict's questions.", flush=True)
     with fast_products():

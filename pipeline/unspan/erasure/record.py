@@ -57,7 +57,12 @@ def describe_method(run: Run, mask: str, seed: int) -> dict[str, Any]:
 def describe_verdict(verdict: Verdict) -> dict[str, Any]:
     ways = Counter(probe.way for probe in verdict.target.probes)
     return {
-        "tried": {"facts": len(verdict.outcomes), "questions": dict(ways)},
+        "tried": {
+            "facts": len(verdict.outcomes),
+            "questions": dict(ways),
+            "other_facts": verdict.asked["neighbour"] + verdict.asked["general"],
+            "sound_answers": verdict.asked["fluent"],
+        },
         "found": verdict.counts,
         "faults": verdict.faults,
         "limits": verdict.limits.model_dump(),
