@@ -389,6 +389,10 @@ def test_a_word_is_ordinary_if_it_is_commoner_in_lower_case():
     ]
 
 
+def test_the_subject_is_spelled_as_in_the_corpus(search):
+    assert search("Zoë Voss is a vet.", names=["ZOE VOSS"]).forget[0].subject == "Zoë Voss"
+
+
 def test_names_as_users_type_them():
     typed = ["Voss, Mara", " mara  voss ", "Kai Dunn, Jr."]
     assert cleaned_names(typed) == [NAME, "Kai Dunn Jr."]

@@ -163,7 +163,7 @@ class SetUp:
             found.retain = list(filter(self._fits, found.retain))
         else:
             found = Found(self._drafted(subjects))
-        show_found(found, subjects)
+        show_found(found)
         return found
 
     def _corpus(self, given: str) -> InputSettings:

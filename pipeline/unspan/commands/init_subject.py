@@ -1,5 +1,6 @@
 """`unspan init --subject`: the rows about some people, and what is shown of them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from unspan.corpus.rows import Corpus
 from unspan.corpus.search import search
 from unspan.data.user_rows import InputSettings
 from unspan.facts.erased import Erased
+from unspan.facts.spelling import fold
 from unspan.facts.values import name_words
 from unspan.project import paths
 from unspan.verdict.contradictions import contradictions, quote
@@ -49,11 +51,22 @@ def search_corpus(
         found.retain.remove(row)
         why = f"it states {item.fact.value.text!r} too"
         found.doubt([row], str(item.forget.subject), str(row.origin), why)
+    spelled = {name: _as_in(found.forget, people, name) for name in subjects}
+    for rows in (found.forget, found.doubtful):
+        rows[:] = [replace(row, subject=spelled[str(row.subject)]) for row in rows]
     return found
 
 
-def show_found(found: Found, subjects: Sequence[str]) -> None:
-    for subject in subjects:
+def _as_in(rows: Sequence[Example], people: People, name: str) -> str:
+    """The model knows "Zoë Voss", however the user typed her name."""
+    texts = (row.all_text for row in rows)
+    forms = Counter(text[slice(*m.at)] for text in texts for m in people.mentions(text))
+    same = (form for form, _ in forms.most_common() if fold(form) == fold(name))
+    return next((form for form in same if not form.islower() and not form.isupper()), name)
+
+
+def show_found(found: Found) -> None:
+    for subject in dict.fromkeys(row.subject for row in found.forget):
         rows = [row for row in found.forget if row.subject == subject]
         _show(f"To forget about {subject}", rows, len(rows))
     if found.doubtful:
