@@ -168,13 +168,14 @@ def test_a_mask_that_selects_nothing_is_refused():
 
 def test_a_stored_shield_a_stop_and_little_memory_change_nothing(tmp_path, monkeypatch):
     def work(snapshots, neighbours=tmp_path / "shield"):
-        model, history = erased(HOME, snapshots=snapshots, neighbours=neighbours, rounds=1)
+        model, history = erased(HOME, snapshots=snapshots, neighbours=neighbours, rounds=2)
         return flat(model.parameters()).tolist(), history
 
+    monkeypatch.setattr("unspan.recipe.rounds.HARMED", 0.0)  # so that it needs both rounds
     asker = Asker(target(), ENCODER, 0)
     write_shield(tmp_path / "shield", build_shield(asker, rows("forget", HOME), RETAIN))
     expected = work(None, None)
-    assert expected[1][-1]["epoch"] == 1  # it cannot learn the new answer, so it takes one more
+    assert expected[1][-1]["epoch"] == 1
     monkeypatch.setenv("UNSPAN_SNAPSHOT_SECONDS", "0")
     monkeypatch.setenv("UNSPAN_MEMORY_GB", "0.001")
     for after in (2, len(expected[1]) - 2):
