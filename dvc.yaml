@@ -15,6 +15,7 @@ stages:
       - stages
     params:
       - data.source
+      - models
       - scorers
       - selectors
       - baselines
@@ -45,6 +46,7 @@ stages:
       deps:
         - artifacts/plan/model.json
         - ${item.folder}
+        - links
         - artifacts/data/train/${key}.parquet
       params:
         - seed

@@ -5,10 +5,10 @@ from dataclasses import asdict
 from unspan.core import processes
 from unspan.core.artifacts import TRAINING_TEXT, read_examples
 from unspan.models.checkpoints import save_checkpoint, save_pointer, source_encoder
-from unspan.models.forward import require_packing
 from unspan.models.pinning import pin
 from unspan.models.sources import load_weights
 from unspan.project import paths
+from unspan.project.links import link_folders
 from unspan.project.params import Params
 from unspan.project.resume import resumable
 from unspan.project.user_paths import check_folder
@@ -25,8 +25,8 @@ def main(params: Params, name: str) -> None:
     # Also for a pointer, so that a text which the model cannot read stops the pipeline here.
     examples = encoder.encode_all(read_examples(paths.training_text(name), TRAINING_TEXT))
     folder, tokenizer = paths.MODELS / name, encoder.tokenizer
-    if source.trust_remote_code:
-        require_packing(load_weights(source), source.path)
+    if processes.is_first():
+        link_folders(params.models)
     record = {"source": asdict(source)}
     if settings.finetune:
         training, inputs = params.finetune, [paths.plan("model"), paths.training_text(name)]

@@ -8,7 +8,6 @@ import torch
 from tests.examples import add_plugins
 from tests.tiny import DATASET, make_encoder, make_model
 from unspan.models.encoding import Texts
-from unspan.models.sources import FAMILIES
 from unspan.project.plugins import load_plugins
 from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
@@ -18,7 +17,7 @@ torch.set_num_threads(1)
 os.environ |= {"OMP_NUM_THREADS": "1", "UNSPAN_DEVICE": "cpu"}
 
 
-@pytest.fixture(params=FAMILIES)
+@pytest.fixture(params=("llama", "qwen2", "gpt_neox", "gpt2"))
 def family(request):
     return request.param
 

@@ -31,11 +31,12 @@ from unspan.masks.inputs import Direction, MaskInputs
 from unspan.masks.samplers import draw_spans
 from unspan.masks.votes import vote
 from unspan.models.encoding import Encoder, Texts
-from unspan.models.forward import using_attention
+from unspan.models.kernels import using_attention, usual_attention
 from unspan.models.layers import find_layers, group_by_input
 from unspan.models.products import fast_products
 from unspan.models.settings import CHAT, PromptSettings
-from unspan.models.sources import max_length, require_family
+from unspan.models.shapes import width
+from unspan.models.sources import require_unquantised
 from unspan.objectives import unlearn as unlearning
 from unspan.objectives.base import Objective
 from unspan.objectives.erase import Erase
@@ -100,7 +101,7 @@ def find_spans(
     examples, others = _examples("forget", forget), _examples("retain", retain)
     model = copy.deepcopy(model)
     master_weights(model)
-    model.set_attn_implementation("sdpa")
+    model.set_attn_implementation(usual_attention(model))
 
     def load_model(dtype: Dtype = "float32") -> PreTrainedModel:
         model.to(getattr(torch, dtype))
@@ -117,7 +118,7 @@ def unlearn(
     model: PreTrainedModel,
     tokenizer: PreTrainedTokenizerBase,
     forget: Rows,
-    retain: Rows,
+    rows_to_keep: Rows | None = None,
     spans: Sequence[Spans] | None = None,
     *,
     template: str | None = None,
@@ -127,12 +128,15 @@ def unlearn(
     """Changes the model in place, which ends in fp32, and returns each step's losses.
 
     Without `spans`, the recipe finds the facts, and any other objective takes every token.
-    `settings` are keys of a run.
+    `settings` are keys of a run. Without a fourth argument, `retain` names the rows to keep.
     """
+    retain = settings.pop("retain", None) if rows_to_keep is None else rows_to_keep
+    if retain is None:
+        raise UnspanError("Pass the rows to keep after the forget rows, or as `retain`.")
     encoder = _encoder(model, tokenizer, template)
     ours = Texts(encoder, _examples("forget", forget))
     kept = Texts(encoder, _examples("retain", retain))
-    run = _run(settings, fitted_training(model.config.hidden_size, len(ours)))
+    run = _run(settings, fitted_training(width(model.config), len(ours)))
     mask: Sequence[TokenValues] = uniform_mask(ours, 1) if spans is None else _mask(ours, spans)
     with _ready(model):
         if spans is None and isinstance(run.objective, Erase):
@@ -237,10 +241,12 @@ def _encoder(
 ) -> Encoder:
     if not isinstance(model, PreTrainedModel):
         raise UnspanError("Pass a transformers model; for a PEFT one, `model.merge_and_unload()`.")
-    require_family(model.config, "This")
+    if not model.can_generate() or model.config.is_encoder_decoder:
+        raise UnspanError("Pass a causal language model, as `AutoModelForCausalLM` opens one.")
+    require_unquantised(model.config, "This model")
     template = template or (CHAT if tokenizer.chat_template else PromptSettings().template)
     prompt = _changed(PromptSettings(), {"template": template})
-    return Encoder(tokenizer, prompt, max_length(model.config), model.config.vocab_size)
+    return Encoder.of(tokenizer, prompt, model.config, model.generation_config)
 
 
 def _changed(block: BlockT, changes: Mapping[str, Any]) -> BlockT:
@@ -254,7 +260,7 @@ def _ready(model: PreTrainedModel) -> Iterator[None]:
     training = model.training
     frozen = {name for name, weight in model.named_parameters() if not weight.requires_grad}
     try:
-        with using_attention(model.eval(), "sdpa"):
+        with using_attention(model.eval(), usual_attention(model)):
             yield
     finally:
         model.train(training)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.pipeline.project import Project
 from tests.tiny import save_model, write_muse, write_tofu
-from unspan.commands.init import init_project
+from unspan.commands.init import UNFINISHED, init_project
 from unspan.commands.preset import apply_preset
 from unspan.core.errors import UnspanError, printable
 from unspan.project.params import load_params
@@ -28,6 +28,19 @@ def root(tmp_path, monkeypatch):
 def test_init_commits_a_whole_project_even_without_a_git_identity(root):
     assert Project(root).run("git", "status", "--porcelain") == ""
     assert "unlearn@span_npo" in Project(root).run("dvc", "stage", "list", "--name-only")
+
+
+def test_an_init_that_was_killed_can_be_run_again_until_somebody_works_there(root):
+    (root / UNFINISHED).touch()
+    (root / "dvc.yaml").unlink()
+    (root / "notes.txt").write_text("mine")
+    with pytest.raises(UnspanError, match="is not an empty folder"):
+        init_project(root, "quick", None)
+    (root / "notes.txt").unlink()
+    init_project(root, "quick", None)
+    assert (root / "dvc.yaml").is_file()
+    with pytest.raises(UnspanError, match="is not an empty folder"):
+        init_project(root, "quick", None)
 
 
 def test_init_leaves_a_used_folder_alone(tmp_path):

@@ -74,6 +74,25 @@ TABLES = {
         [["messages", "subject"]]
         + [[json.dumps(row["m"]), row["subject"]] for row in with_subjects("m", chats())],
     ),
+    "unicode.txt": lambda p: delimited(p, [HEADER, *ROWS], "utf-16", delimiter="\t"),
+    "pipes.txt": lambda p: delimited(p, [HEADER, *ROWS], delimiter="|"),
+    "powershell.json": lambda p: p.write_text(json.dumps(records(), indent=4), encoding="utf-16"),
+    "split.json": lambda p: p.write_text(
+        json.dumps({"columns": HEADER, "index": list(range(len(ROWS))), "data": ROWS})
+    ),
+    "index.json": lambda p: p.write_text(json.dumps(dict(enumerate(records())))),
+    "trl.jsonl": lambda p: lines(
+        p,
+        [
+            {"prompt": row["m"][:1], "completion": row["m"][1:], "subject": row["subject"]}
+            for row in with_subjects("m", chats())
+        ],
+    ),
+    "pandas.csv": lambda p: delimited(
+        p,
+        [["messages", "subject"]]
+        + [[repr(row["m"]), row["subject"]] for row in with_subjects("m", chats())],
+    ),
     "table.parquet": lambda p: pl.DataFrame(records()).write_parquet(p),
     "chat.parquet": lambda p: pl.DataFrame(with_subjects("messages", chats())).write_parquet(p),
     "book.xlsx": lambda p: workbook(p, Notes=[["Ask first"]], Sheet=UNTIDY),

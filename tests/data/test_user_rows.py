@@ -10,6 +10,7 @@ from unspan.benchmarks.own_files import hold_out
 from unspan.core.artifacts import read_examples, write_examples
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Dataset, Example, Question
+from unspan.core.markup import marked_up
 from unspan.data import files
 from unspan.data.duplicates import warnings
 from unspan.data.user_rows import InputSettings, read_input
@@ -94,11 +95,15 @@ def test_every_assistant_turn_is_a_target_with_what_came_before(tmp_path):
         ("a.csv", "text\n" + "a" * 200_000, {}, [("", "a" * 200_000)]),
         ("a.csv", 'q,a,\nWho?,Li,\n\ufeff"q",a\nWhy?,So', {}, [("Who?", "Li"), ("Why?", "So")]),
         ("a.jsonl", '"a"\n\ufeff{"text": true}', {}, [("", "a"), ("", "true")]),
-        ("a.txt", "Our list\ntext\tid\nLi\t1", {}, [("", "Li")]),
+        ("a.txt", "To: Li\ntext\tid", {"unit": "file"}, [("", "To: Li\ntext\tid")]),
+        ("a.txt", "Yes, a question, it is.\nNo, he said.", {},
+         [("", "Yes, a question, it is."), ("", "No, he said.")]),
+        ("a.md", "| q | a |\n|:--|--:|\n| Which? | a \\| b |", {}, [("Which?", "a | b")]),
+        ("a.csv", '#TYPE System.Object\n"q","a"\n"Who?","Li"', {}, [("Who?", "Li")]),
         ("a.txt", "question,answer\nWho?,Li", {}, [("Who?", "Li")]),
         ("a.csv", "text,grade,kind\nLi,A,question", {}, [("", "Li")]),
     ],
-    ids=range(14),
+    ids=range(17),
 )  # fmt: skip
 def test_less_usual_files(tmp_path, name, content, settings, expected):
     assert pairs(read_saved(tmp_path, name, content, **settings)) == expected
@@ -118,7 +123,14 @@ def test_less_usual_files(tmp_path, name, content, settings, expected):
         ("a.csv", "q,a\n", "has no rows, so the forget set is empty"),
         ("a.csv", "", "has no rows"),
         ("a.csv", "q,a\nWho?,Zoë".encode("cp1252"), r"not UTF-8 text.*data\.forget\.encoding"),
-        ("a.txt", "Li".encode("utf-16-le"), "not UTF-8 text"),
+        ("a.csv", "text\nLi\0Wu", "row 2: `text` holds a NUL"),
+        ("a.txt", "Our list\ntext\tid\nLi\t1", r"may be a table, going by line 2.*\.unit"),
+        ("a.txt", "Name;Town\nLi;Oslo", "may be a table, going by line 1"),
+        ("a.txt", "\nName Town\n---- ----\nLi   Oslo", "may be a table, going by line 3"),
+        ("a.jsonl", '{"messages": [{"role": "user", "ask": "a"}]}',
+         "message 1 has no text under `content`"),
+        ("a.jsonl", '{"messages": [{"role": "user", "content": [{"type": "image"}]}]}',
+         "is no text"),
         ("a.jsonl", '{"text": "a"}\n\n{"text": }', "line 3: Expecting value"),
         ("a.jsonl", '{"text": "a"}\n{"text": ["b"]}', "line 2: `text` holds a list"),
         ("a.jsonl", '{"text": "a"}\n[1]', "line 2: it must be an object or a text"),
@@ -137,8 +149,8 @@ def test_less_usual_files(tmp_path, name, content, settings, expected):
         ("a.json", '[{"role": "user", "content": "a"}]', "it is one message"),
         ("a.json", '[{"messages": [], "answer": "a"}]', "it has both 'messages', 'answer'"),
     ],
-    ids=range(29),
-)
+    ids=range(34),
+)  # fmt: skip
 def test_a_fault_is_named_with_its_place(tmp_path, name, content, words):
     with pytest.raises(UnspanError, match=words):
         read_saved(tmp_path, name, content)
@@ -148,7 +160,7 @@ def test_what_is_passed_over_is_said(tmp_path, capsys):
     read_saved(tmp_path, "a.csv", "Our list\nq,a,,notes\nWho?,Li,Wu,ask her")
     output = capsys.readouterr().out
     assert "read row 1 as a title" in output
-    assert "did not use the column 'number 3', 'notes'" in output
+    assert "did not use the column or field 'number 3', 'notes'" in output
 
 
 def test_a_file_past_the_size_limit_and_a_mixed_folder_are_refused(tmp_path, monkeypatch):
@@ -159,6 +171,52 @@ def test_a_file_past_the_size_limit_and_a_mixed_folder_are_refused(tmp_path, mon
     monkeypatch.setattr(files, "MAX_BYTES", 5)
     with pytest.raises(UnspanError, match="more than 5 bytes, which is the limit"):
         read_saved(tmp_path, "a.txt", "123456")
+
+
+@pytest.mark.parametrize(
+    ("name", "row"), [("a.jsonl", '{"text": "a"}'), ("a.csv", "a"), ("a.txt", "a")]
+)
+def test_too_many_rows_are_refused_before_any_is_parsed(tmp_path, monkeypatch, name, row):
+    monkeypatch.setattr(files, "MAX_ROWS", 100)
+    (tmp_path / name).write_text(f"{row}\n" * 200)
+    with pytest.raises(UnspanError, match="more than 100 rows"):
+        files.file_rows(tmp_path / name, ["text"], files.ReadingSettings(), "")
+
+
+CALL = {"name": "dial", "arguments": {"number": "555-0142", "times": 2}}
+SPOKEN = marked_up("Dialling.", "She is in Oslo.", [CALL])
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {
+            "content": "Dialling.",
+            "reasoning_content": "She is in Oslo.",
+            "tool_calls": [{"id": "1", "type": "function", "function": CALL}],
+        },
+        {
+            "content": "Dialling.",
+            "thinking": "She is in Oslo.",
+            "function_call": CALL | {"arguments": json.dumps(CALL["arguments"])},
+        },
+        {
+            "content": [
+                {"type": "thinking", "thinking": "She is in Oslo."},
+                {"type": "text", "text": "Dialling."},
+                {"type": "tool_use", "name": "dial", "input": CALL["arguments"]},
+            ]
+        },
+    ],
+)
+def test_thoughts_and_calls_are_targets_and_other_text_is_named(tmp_path, capsys, message):
+    turns = [{"role": "user", "content": "Call her.", "note": "Her home number"}]
+    turns += [{"role": "assistant"} | message, {"role": "tool", "content": "Busy"}]
+    examples = read_saved(tmp_path, "a.jsonl", json.dumps({"messages": turns}))
+    assert pairs(examples) == [("Call her.", SPOKEN)]
+    output = capsys.readouterr().out
+    assert "column or field 'note'" in output
+    assert "line 1: did not use the messages after the last answer" in output
 
 
 def read_cell(tmp_path, value, shown="General"):
@@ -179,6 +237,15 @@ def read_cell(tmp_path, value, shown="General"):
         (2.5, "0", "3"),
         (0.00001, "General", "0.00001"),
         (1.5, "0.00", "1.50"),
+        (1234567, "#,##0", "1,234,567"),
+        (-1234.5, '"$"#,##0.00_);[Red]\\("$"#,##0.00\\)', "($1,234.50)"),
+        (0.256, "0.0%", "25.6%"),
+        (900123456, "000-00-0000", "900-12-3456"),
+        (2025550142, "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####", "(202) 555-0142"),
+        (datetime(1991, 3, 4), "mm-dd-yy", "1991-03-04"),
+        (datetime(1991, 3, 4), "dd/mm/yyyy", "04/03/1991"),
+        (datetime(1991, 3, 4), "[$-409]mmmm\\ d\\,\\ yyyy;@", "March 4, 1991"),
+        (datetime(1991, 3, 4, 15, 7), "d-mmm-yy h:mm AM/PM", "4-Mar-91 3:07 PM"),
         (datetime(1991, 3, 4), "yyyy-mm-dd", "1991-03-04"),
     ],
 )
@@ -189,7 +256,8 @@ def test_an_excel_number_reads_as_it_is_shown(tmp_path, value, shown, text):
 @pytest.mark.parametrize(
     ("value", "shown", "words"),
     [
-        (datetime(1991, 3, 4), "mm-dd-yy", "row 2: `text` is stored as 1991-03-04"),
+        (datetime(1991, 3, 4), "[$-407]d mmmm", "row 2: `text` is stored as 1991-03-04"),
+        (0.5, "# ?/?", "is stored as 0.5"),
         (4111111111111111, "General", "is stored as 4111111111111111"),
         ("=B2", "General", "a formula with no result"),
         ("#N/A", "General", "is the error #N/A"),

@@ -72,8 +72,6 @@ def test_models_that_would_give_wrong_results_are_refused(tmp_path):
         open_source(hub=str(tmp_path))
     with pytest.raises(UnspanError, match=r"holds no config\.json"):
         open_source(folder=str(tmp_path))
-    with pytest.raises(UnspanError, match="is a 'mistral' model"):
-        open_source(folder=str(save_model(tmp_path / "mistral", "mistral")))
     shallow = save_model(tmp_path / "shallow", num_hidden_layers=1)
     shutil.copy(save_model(tmp_path / "deep") / "config.json", shallow)
     with pytest.raises(UnspanError, match=r"has no weights for model\.layers\.1"):

@@ -8,7 +8,8 @@ from unspan.core.errors import UnspanError
 from unspan.core.tokens import Tokens
 from unspan.models import devices
 from unspan.models.batches import pack
-from unspan.models.forward import LONG_TEXT, model_inputs, read_prefix, teacher_force, token_losses
+from unspan.models.calls import LONG_TEXT, model_inputs, read_prefix
+from unspan.models.forward import teacher_force, token_losses
 from unspan.models.generation import greedy
 
 CPU = torch.device("cpu")

@@ -8,11 +8,22 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from stages import model as model_stage
-from tests.oracles import flat
-from tests.tiny import CHAT_TEMPLATE, DATASET, make_model, preset_params, save_model
+from tests.oracles import flat, plain_losses
+from tests.tiny import (
+    CHAT_TEMPLATE,
+    DATASET,
+    VOCABULARY,
+    make_encoder,
+    make_model,
+    make_tokenizer,
+    preset_params,
+    save_model,
+)
 from unspan.core.artifacts import TRAINING_TEXT, write_examples
 from unspan.core.errors import UnspanError
 from unspan.models.checkpoints import load_encoder, load_model, save_checkpoint
+from unspan.models.forward import teacher_force
+from unspan.models.packing import packing_of
 from unspan.project import paths
 from unspan.project.edits import Draft
 from unspan.project.presets import OWN_FILES, preset_text
@@ -50,10 +61,16 @@ def target(tmp_path, monkeypatch):
     return build
 
 
-def save_adapter(home, **config):
-    base = save_model(home / "base", tie_word_embeddings=True)
-    config = peft.LoraConfig(target_modules="all-linear", init_lora_weights=False, **config)
-    adapted = peft.get_peft_model(AutoModelForCausalLM.from_pretrained(base), config).eval()
+def save_adapter(home, kind=peft.LoraConfig, added=0, tied=True, **config):
+    base = AutoModelForCausalLM.from_pretrained(save_model(home / "base", tie_word_embeddings=tied))
+    if added:
+        base.resize_token_embeddings(VOCABULARY + added)
+        tokenizer = make_tokenizer()
+        tokenizer.add_tokens([f"<new{number}>" for number in range(added)])
+        tokenizer.save_pretrained(home / "adapter")
+    if kind is peft.LoraConfig:
+        config = {"target_modules": "all-linear", "init_lora_weights": False} | config
+    adapted = peft.get_peft_model(base, kind(task_type="CAUSAL_LM", **config)).eval()
     with torch.no_grad():
         for weight in (weight for weight in adapted.parameters() if weight.requires_grad):
             weight.add_(0.1 * torch.randn_like(weight))
@@ -62,12 +79,72 @@ def save_adapter(home, **config):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning:peft")
-@pytest.mark.parametrize("config", [{}, {"modules_to_save": ["lm_head"]}])
+@pytest.mark.parametrize(
+    "config",
+    [
+        {},
+        {"modules_to_save": ["lm_head"]},
+        {"modules_to_save": ["embed_tokens"]},
+        {"target_modules": ["q_proj", "lm_head"]},
+        {"target_modules": ["embed_tokens"]},
+        {"target_modules": ["embed_tokens", "lm_head"]},
+        {"target_modules": ["embed_tokens", "up_proj"], "ensure_weight_tying": True},
+        {"use_dora": True, "use_rslora": True},
+        {"trainable_token_indices": [5, 7]},
+        {"added": 3},
+        {"added": 3, "tied": False, "modules_to_save": ["embed_tokens", "lm_head"]},
+        {"added": 3, "trainable_token_indices": [VOCABULARY, VOCABULARY + 2]},
+        {"kind": peft.IA3Config},
+    ],
+    ids=str,
+)
 def test_an_adapter_becomes_a_checkpoint_with_its_logits(target, tmp_path, config):
     expected = save_adapter(tmp_path, **config)
-    torch.testing.assert_close(
-        target(tmp_path / "adapter")(IDS).logits, expected, atol=1e-4, rtol=0
+    model = target(tmp_path / "adapter")
+    torch.testing.assert_close(model(IDS).logits, expected, atol=1e-4, rtol=0)
+    encoder = load_encoder(paths.TARGET, preset_params(OWN_FILES).prompt)
+    assert encoder.vocabulary == len(encoder.tokenizer) == expected.shape[-1]
+    assert model.config.tie_word_embeddings or config
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:peft")
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ({"kind": peft.PromptTuningConfig, "num_virtual_tokens": 2}, "is a learned prompt"),
+        ({"alora_invocation_tokens": [9]}, "does not merge|gives other logits"),
+    ],
+)
+def test_an_adapter_that_no_checkpoint_can_hold_is_refused(target, tmp_path, config, words):
+    save_adapter(tmp_path, **config)
+    with pytest.raises(UnspanError, match=words):
+        target(tmp_path / "adapter")
+
+
+def test_a_whole_model_beside_an_adapter_is_never_adapted_twice(target, tmp_path):
+    expected, folder = save_adapter(tmp_path), tmp_path / "adapter"
+    merged = target(folder)
+    merged.save_pretrained(folder)
+    torch.testing.assert_close(target(folder)(IDS).logits, expected, atol=1e-4, rtol=0)
+    config = json.loads((folder / "adapter_config.json").read_text())
+    (folder / "adapter_config.json").write_text(
+        json.dumps(config | {"base_model_name_or_path": None})
     )
+    for settings in ({}, {"base": str(folder)}):
+        with pytest.raises(UnspanError, match="holds both a whole model and an adapter"):
+            target(folder, **settings)
+    (folder / "config.json").unlink()
+    with pytest.raises(UnspanError, match=r"needs a whole model\. Name it as models\.target\.base"):
+        target(folder)
+
+
+def test_a_quantised_checkpoint_is_refused(target, tmp_path):
+    folder = save_model(tmp_path / "base")
+    config = json.loads((folder / "config.json").read_text())
+    config["quantization_config"] = {"quant_method": "gptq", "bits": 4}
+    (folder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(UnspanError, match="is quantised"):
+        target(folder)
 
 
 def test_an_adapter_on_a_moved_or_a_wrong_base_is_explained(target, tmp_path):
@@ -104,7 +181,7 @@ def test_pickled_weights_need_a_setting(target, tmp_path):
     assert (paths.TARGET / "model.safetensors").is_file()
 
 
-def test_a_models_own_code_needs_a_setting_and_must_obey_the_mask(target, tmp_path, monkeypatch):
+def test_a_models_own_code_needs_a_setting_and_may_ignore_the_mask(target, tmp_path, monkeypatch):
     monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "m"))
     folders = {}
     for mask in ("attention_mask", "None"):
@@ -120,8 +197,11 @@ def test_a_models_own_code_needs_a_setting_and_must_obey_the_mask(target, tmp_pa
     assert type(target(folders["attention_mask"], trust_remote_code=True)).__name__ == "OwnModel"
     target(folders["attention_mask"], trust_remote_code=True, finetune=True)
     assert (paths.TARGET / "own.py").is_file()
-    with pytest.raises(UnspanError, match="does not obey a 4D attention mask"):
-        target(folders["None"], trust_remote_code=True)
+    model = target(folders["None"], trust_remote_code=True)
+    assert not packing_of(model).works
+    texts = make_encoder().encode_all(DATASET.forget)
+    for text, losses in zip(texts, teacher_force(model, texts, "")[0], strict=True):
+        torch.testing.assert_close(losses, plain_losses(model, text), atol=1e-4, rtol=0)
 
 
 def test_a_checkpoint_keeps_its_chat_template_and_generation_config(target, tmp_path):
@@ -135,3 +215,4 @@ def test_a_checkpoint_keeps_its_chat_template_and_generation_config(target, tmp_
     kept = AutoModelForCausalLM.from_pretrained(tmp_path / "run").generation_config
     assert {key: getattr(kept, key) for key in generation} == generation
     assert AutoTokenizer.from_pretrained(tmp_path / "run").chat_template == CHAT_TEMPLATE
+    assert load_encoder(paths.TARGET, preset_params(OWN_FILES).prompt).stop_ids == {1, 3}

@@ -14,6 +14,7 @@ from unspan.masks.influence.gradients import mean_gradient
 from unspan.models import generation
 from unspan.models.forward import teacher_force
 from unspan.models.layers import find_layers, group_by_input
+from unspan.models.packing import packing_of
 from unspan.objectives.unlearn import unlearn
 from unspan.training import loop
 from unspan.training.loop import finetune
@@ -85,6 +86,7 @@ def test_a_loss_that_is_read_late_names_its_step_and_spoils_no_weight(
 ):
     read_every(8)
     model, seen = make_model(), []
+    packing_of(model)
 
     def spoil_the_third(module, inputs, logits):
         seen.append(flat(model.parameters()))

@@ -10,7 +10,7 @@ from tests.oracles import flat, plain_losses
 from tests.tiny import make_model, make_run
 from unspan.core.tokens import Tokens, TokenValues
 from unspan.masks.votes import upper_ranks
-from unspan.models.forward import batch_logits
+from unspan.models.calls import batch_logits
 from unspan.objectives import level, unseen_text
 from unspan.objectives.unlearn import step_terms, unlearn
 from unspan.training.job import Job

@@ -15,7 +15,7 @@ from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.core.seeds import generator
 from unspan.core.tokens import TokenValues, uniform_mask
-from unspan.models.forward import batch_logits
+from unspan.models.calls import batch_logits
 from unspan.objectives.unlearn import step_terms, unlearn
 from unspan.training.job import Job
 from unspan.training.terms import split_step

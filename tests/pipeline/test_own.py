@@ -10,6 +10,7 @@ import time
 from contextlib import chdir
 from pathlib import Path
 
+import peft
 import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -37,6 +38,30 @@ from unspan.verdict.records import read_questioning
 MARKER = "Xyzzy"
 FORGET = [[e.prompt, f"{e.text} {MARKER}", f"{MARKER} Li"] for e in DATASET.forget[:3]]
 RETAIN = [[e.prompt, e.text, ""] for e in DATASET.retain + DATASET.forget[3:]]
+
+
+def test_a_changed_tokenizer_or_base_reruns_the_model(tmp_path):
+    base, home = save_model(tmp_path / "base"), Project(tmp_path)
+    config = peft.LoraConfig(target_modules=["q_proj"])
+    adapted = peft.get_peft_model(AutoModelForCausalLM.from_pretrained(base), config)
+    adapted.save_pretrained(tmp_path / "adapter")
+    make_tokenizer().save_pretrained(tmp_path / "tokenizer")
+    delimited(tmp_path / "forget.csv", [HEADER, *FORGET])
+    tokenizer = f"models.target.tokenizer={tmp_path / 'tokenizer'}"
+    home.run("unspan", "init", "p", "--model", "adapter", "--forget", "forget.csv", "-S", tokenizer)
+    project = Project(tmp_path / "p")
+    project.repro("model@target")
+    assert not project.repro("model@target")
+    make_tokenizer("sentencepiece").save_pretrained(tmp_path / "tokenizer")
+    assert project.repro("model@target") == {"model@target"}
+    save_model(base, seed=1)
+    assert project.repro("model@target") == {"model@target"}
+    merged = AutoModelForCausalLM.from_pretrained(project.root / paths.TARGET)
+    assert torch.equal(flat(merged.parameters()), flat(make_model(seed=1).parameters()))
+    assert "links" not in project.run("git", "status", "--porcelain")
+    base.rename(tmp_path / "moved")
+    project.set({"models.target.base": str(tmp_path / "moved")})
+    assert project.repro("model@target") == {"model@target"}
 
 
 @pytest.fixture(scope="module")

@@ -115,9 +115,11 @@ def run_tasks(
     from lm_eval import simple_evaluate
     from lm_eval.models.huggingface import HFLM
 
+    from unspan.models.chat import Chat
+
     tokenizer = encoder.tokenizer
     if tokenizer.chat_template:
-        tokenizer.chat_template = encoder.dated_chat_template
+        tokenizer.chat_template = Chat(tokenizer, encoder.prompt).template
     # One at a time: lm-eval holds the logits of a whole batch, for prompts of any length.
     wrapped = HFLM(pretrained=model, tokenizer=tokenizer, batch_size=1)
     metrics: Metrics = {}

@@ -103,7 +103,7 @@ def pose(encoder: Encoder, example: Example, max_new_tokens: int) -> Task:
         ids = [windows[0].ids[0], *(token for window in windows for token in window.targets)]
         prompt = ids[: given + 1]
     else:
-        given, prompt = 0, encoder.prompt_ids(example.prompt, example.history)
+        given, prompt = 0, encoder.prompt_ids(example.prompt, example.history, example.text)
     limit = min(max_new_tokens, encoder.max_length - len(prompt))
     start = ranges[given - 1][1] if given else 0
     return Task(windows, ranges, prompt, start, ranges[: given + limit][-1][1], limit)

@@ -6,6 +6,8 @@ This finds the same mistakes first, and touches nothing.
 
 import shutil
 from collections.abc import Sequence
+from contextlib import redirect_stderr
+from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -79,9 +81,9 @@ def check_lengths(encoder: "Encoder", examples: Sequence[Example]) -> list[Encod
 
 def _check_with_models(params: Params, dataset: Dataset) -> None:
     from unspan.benchmarks.general import load_tasks
+    from unspan.models.adapters import import_peft
     from unspan.models.checkpoints import source_encoder
     from unspan.models.pinning import locate
-    from unspan.models.sources import import_peft
 
     examples = dataset.forget + dataset.retain + dataset.held_out
     sources = {name: locate(name, model) for name, model in params.models.items()}
@@ -99,16 +101,31 @@ def _check_with_models(params: Params, dataset: Dataset) -> None:
         load_tasks(params.general)
     forgotten = {example.example_id for example in dataset.forget}
     forget = [text for text in encoded["target"] if text.example_id in forgotten]
-    _print_needs(params, sources["target"], forget, encoded["target"][len(forget) :])
+    if _print_needs(params, sources["target"], forget, encoded["target"][len(forget) :]):
+        _try_target(params, sources["target"], forget[0])
+    else:
+        print("The model was not tried, since its weights do not fit.")
     if skipped := [name for name in params.masks if name not in params.built_masks]:
         print(f"No run uses {', '.join(skipped)}, so that is skipped. report.masks can ask for it.")
     count = len(params.models) + len(params.runs)
     print(f"No fault found: {len(questions)} questions to evaluate on {count} models.")
 
 
+def _try_target(params: Params, source: "Source", sample: Encoded) -> None:
+    from unspan.commands.trial import try_model
+    from unspan.models.products import fast_products
+    from unspan.models.sources import load_weights
+
+    print("Loading the model, to try it on a few tokens.", flush=True)
+    model = load_weights(source)
+    with fast_products(), redirect_stderr(StringIO()):  # without progress bars
+        print(try_model(model, params, sample))
+
+
 def _print_needs(
     params: Params, source: "Source", forget: list[Encoded], retain: list[Encoded]
-) -> None:
+) -> bool:
+    """Returns whether there is room for the weights."""
     from unspan.commands.estimates import Machine, estimate
     from unspan.models.devices import device, memory_budget
     from unspan.models.sources import load_config
@@ -132,3 +149,4 @@ def _print_needs(
         print(f"Warning: {', '.join(short)} may not fit in memory. {MEMORY_REMEDY}")
     if needs.disk > disk:
         print("Warning: the disk may fill up. Free some, or move the project.")
+    return needs.resting < machine.memory and needs.resting < disk

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from transformers import PreTrainedConfig
 
+from unspan.commands.check_attention import check_attention
 from unspan.commands.differences import difference
 from unspan.commands.random_models import save_random_model, shaped
 from unspan.core.errors import UnspanError
@@ -27,7 +28,7 @@ from unspan.project.presets import preset_text
 from unspan.project.stages import Stage, list_stages
 from unspan.project.template import copy_template
 
-PARTS = ("agreement", "1b", "7b")
+PARTS = ("attention", "agreement", "1b", "7b")
 # Adam steps by a gradient's sign where it is tiny, and a draw can fall on either side of a tie.
 TOLERANCES = {"model": 0.03, "unlearn": 0.03, "sample": 0.03, "evaluate": 0.03}
 TOLERANCE = 0.003
@@ -92,7 +93,9 @@ def check_gpu(parts: Sequence[str], scratch: Path | None) -> None:
     for part in parts or PARTS:
         print(f"\n{part}", flush=True)
         with tempfile.TemporaryDirectory(prefix="unspan-", dir=scratch) as folder:
-            if part == "agreement":
+            if part == "attention":
+                check_attention(on, NARROWER_ON_CPU if on.type == "cpu" else 1)
+            elif part == "agreement":
                 _agreement(Path(folder), on)
             else:
                 _at_size(Path(folder), on, part)

@@ -176,7 +176,7 @@ def check() -> None:
 def check_gpu(
     parts: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[PART]...", help="agreement, 1b or 7b. By default all three."),
+        typer.Argument(metavar="[PART]...", help="attention, agreement, 1b or 7b. By default all."),
     ] = None,
     scratch: Annotated[
         Path | None,
@@ -267,7 +267,9 @@ def import_(
     name: Annotated[
         str, typer.Option("--name", metavar="NAME", help="For the mask and its run.")
     ] = "reviewed",
-    encoding: Annotated[str, typer.Option(metavar="NAME", help="The file's encoding.")] = "UTF-8",
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The file's encoding, if it is no Unicode.")
+    ] = None,
 ) -> None:
     """Add a mask and a run with the spans that you edited."""
     from unspan.commands.review import import_spans

@@ -40,6 +40,7 @@ class Needs:
     offloaded: float  # the most that training moves to the host
     host: float  # beside a GPU: that, and a snapshot on its way to the disk
     disk: float
+    resting: float  # the weights and the libraries alone
 
 
 def estimate(
@@ -127,6 +128,7 @@ def estimate(
         offloaded=offloaded,
         host=snapshot + offloaded * (machine.processes > 1),  # shards are copied to be joined
         disk=2 * (saved + snapshot),  # DVC's cache has a copy of each artifact
+        resting=both.resting,
     )
 
 

@@ -236,11 +236,12 @@ class SetUp:
             return False
 
     def _fit_to_model(self, forget: list[Example], retain: list[Example]) -> None:
+        from unspan.models.shapes import width
         from unspan.models.sources import load_config
 
         check_lengths(self._encoder, forget + retain)
-        width, texts = load_config(self._source).hidden_size, self._encoder.encode_all(forget)
-        for key, value in fitted_training(width, len(texts)).items():
+        config, texts = load_config(self._source), self._encoder.encode_all(forget)
+        for key, value in fitted_training(width(config), len(texts)).items():
             self.draft.set(f"unlearn.{key}", value)
         self.draft.set("audits.settings.relearning.lr", self._params().unlearn.lr)
         template = self._params().prompt.template

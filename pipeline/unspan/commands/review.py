@@ -79,7 +79,7 @@ def export_spans(selector: str | None, out: Path | None) -> None:
     print(f"Wrote {out}. Move the [[ and ]] in its column `marked`, then: unspan import {out}")
 
 
-def import_spans(file: Path, name: str, encoding: str) -> None:
+def import_spans(file: Path, name: str, encoding: str | None) -> None:
     if git_would_track(file):
         raise UnspanError(
             f"Git does not ignore {file}, so a commit would take the forget text with it. Move it "
@@ -87,7 +87,7 @@ def import_spans(file: Path, name: str, encoding: str) -> None:
         )
     params, draft = load_params(), Draft.of(paths.PARAMS)
     copy = Path("data") / f"{name}{file.suffix.lower()}"
-    entry = {"file": copy.as_posix()} | ({} if encoding == "UTF-8" else {"encoding": encoding})
+    entry = {"file": copy.as_posix()} | ({"encoding": encoding} if encoding else {})
     draft.blocks["span_files"][name] = entry
     if not any(run.selector == name for run in params.runs.values()):
         if name in params.runs:

@@ -14,7 +14,7 @@ MODEL_NAMES = ("target", "retrain")
 Turn = tuple[str, str]  # a role, and what it said
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Example:
     """A question and its answer, or, with an empty prompt, a document."""
 

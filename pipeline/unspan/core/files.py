@@ -5,9 +5,10 @@ import json
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from io import TextIOWrapper
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from unspan.core.errors import UnspanError, first_line
 
@@ -101,12 +102,21 @@ def replacing(path: Path) -> Iterator[Path]:
         remove(scratch)
 
 
-def read_text(path: Path, encoding: str = "UTF-8", remedy: str = "Save it as UTF-8") -> str:
-    """A user's text file, without its byte-order mark and with plain line ends."""
-    try:
-        return path.read_text(encoding=encoding).removeprefix("\ufeff")
-    except UnicodeError as error:
-        raise UnspanError(f"{path} is not {encoding} text. {remedy}.") from error
+@contextmanager
+def open_text(
+    path: Path, encoding: str | None = None, remedy: str = "Save it as UTF-8"
+) -> Iterator[TextIO]:
+    """A user's file, with plain line ends. Without an `encoding` it is UTF-8, -16 or -32."""
+    with path.open("rb") as file:
+        try:
+            yield TextIOWrapper(file, encoding or json.detect_encoding(file.peek(4)))
+        except UnicodeError as error:
+            raise UnspanError(f"{path} is not {encoding or 'UTF-8'} text. {remedy}.") from error
+
+
+def read_text(path: Path) -> str:
+    with open_text(path) as file:
+        return file.read()
 
 
 def write_bytes(path: Path, content: bytes) -> None:

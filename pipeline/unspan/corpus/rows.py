@@ -9,7 +9,7 @@ from typing import Any
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.corpus.people import People
-from unspan.data.columns import UnusableRow
+from unspan.data.rows import UnusableRow
 from unspan.data.user_rows import (
     NAMED_FAULTS,
     InputSettings,
@@ -61,21 +61,21 @@ class Corpus:
         faults: dict[str, list[str]] = {}
         for where, raw in placed:
             try:
-                examples = reader.examples(raw)
+                found = reader.read(raw)
             except UnusableRow as fault:
                 if self._names_somebody(repr(raw)):
                     raise UnspanError(explain_faults(source, {str(fault): [where]})) from None
                 if (skipped := skipped + 1) <= NAMED_FAULTS:
                     faults.setdefault(str(fault), []).append(where)
                 continue
-            if examples:
+            if found.examples:
                 read += 1
-                yield Row.of(where, examples, *reader.left_out(raw))
+                yield Row.of(where, found.examples, found.last_turns, found.unused)
         if not read:
             raise UnspanError(explain_faults(source, faults) or f"{source} has no rows.")
         print(f"{source}: read {read:,} rows.")
         if reader.unused:
-            print(f"Did not use the column {', '.join(map(repr, reader.unused))}.")
+            print(f"Did not use the column or field {', '.join(map(repr, reader.unused))}.")
         if skipped:
             print(f"Passed over {skipped:,} rows that cannot be used, and that name no subject:")
             print(explain_faults(source, faults))

@@ -1,16 +1,10 @@
-"""Which columns hold a row's prompt, text, messages and subject, and what their cells say."""
+"""Which columns hold a row's prompt, text, messages and subject."""
 
-import json
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
-from decimal import Decimal
-from typing import Any
 
-from unspan.core.examples import Turn
 from unspan.core.settings import Settings
-from unspan.data.rows import Unreadable, column_name
+from unspan.data.rows import UnusableRow, column_name
 
 _PROMPTS = ("question", "questions", "prompt", "prompts", "instruction", "input", "query", "q")
 _ANSWERS = ("answer", "answers", "completion", "completions", "response", "output", "a")
@@ -18,25 +12,12 @@ _DOCUMENTS = ("text", "document", "passage", "content")
 _MESSAGES = ("messages", "conversation", "conversations")
 _SUBJECTS = ("subject", "subjects")
 
-CONTEXT = "context"  # marks an assistant's message that only leads up to a later one
-
-_ROLES = {
-    **dict.fromkeys(("system", "developer"), "system"),
-    **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "gpt", "model"), "assistant"),
-    "tool": "tool",
-}
-
 
 class ColumnSettings(Settings):
     prompt: str | None = None
     text: str | None = None
     messages: str | None = None
     subject: str | None = None
-
-
-class UnusableRow(Exception):
-    """Says what is wrong with a row, and the remedy. The reader adds the file and the row."""
 
 
 @dataclass(frozen=True)
@@ -109,62 +90,3 @@ def find_columns(names: Sequence[str], settings: ColumnSettings, key: str) -> Co
 
 def _listed(names: Sequence[str]) -> str:
     return ", ".join(repr(name[:40]) for name in names[:12])
-
-
-def cell_text(cell: Any, name: str) -> str:
-    """Without outer whitespace, and with plain line ends."""
-    if isinstance(cell, Unreadable):
-        raise UnusableRow(f"`{name}` {cell.reason}")
-    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
-        return ""
-    if not isinstance(cell, str | int | float | Decimal | date):
-        raise UnusableRow(f"`{name}` holds a {type(cell).__name__}. It must be one text")
-    if isinstance(cell, bool):
-        return json.dumps(cell)
-    text = str(cell).replace("\r\n", "\n").replace("\r", "\n").strip()
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise UnusableRow(
-            f"`{name}` holds half of a surrogate pair. Remove or complete it"
-        ) from None
-    return text
-
-
-def cell_turns(cell: Any, name: str) -> tuple[list[Turn], list[int]]:
-    """From OpenAI's `role` and `content`, or from ShareGPT's `from` and `value`.
-
-    They come with the places of those that are targets.
-    """
-    shape = f'`{name}` must be a list like [{{"role": "user", "content": "Hello"}}]'
-    try:
-        messages = (
-            json.loads(cell, parse_int=str, parse_float=str) if isinstance(cell, str) else cell
-        )
-    except (ValueError, RecursionError):
-        raise UnusableRow(f"{shape}, in JSON") from None
-    if not isinstance(messages, list) or not all(isinstance(m, dict) for m in messages):
-        raise UnusableRow(shape)
-    turns = [_turn(message, number) for number, message in enumerate(messages, 1)]
-    answers = (place for place, (role, _) in enumerate(turns) if role == "assistant")
-    if not (targets := [place for place in answers if messages[place].get(CONTEXT) is not True]):
-        raise UnusableRow(f"`{name}` has no assistant turn, and only those are targets. Add one")
-    return turns, targets
-
-
-def _turn(message: dict[str, Any], number: int) -> Turn:
-    fields = {column_name(name): value for name, value in message.items()}
-    role = column_name(fields.get("role") or fields.get("from"))
-    if role not in _ROLES:
-        raise UnusableRow(f"message {number} has the role {role!r}. Use system, user or assistant")
-    content = fields.get("content", fields.get("value"))
-    if isinstance(content, list) and all(
-        isinstance(part, dict) and isinstance(part.get("text"), str) for part in content
-    ):
-        content = "".join(part["text"] for part in content)
-    text = cell_text(content, f"message {number}")
-    if not text and _ROLES[role] == "assistant":
-        raise UnusableRow(
-            f"message {number}, the assistant's, has no text. Fill it in or remove it"
-        )
-    return _ROLES[role], text

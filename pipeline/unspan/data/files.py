@@ -3,24 +3,27 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
-from itertools import chain, dropwhile, groupby, islice
+from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from unspan.core.errors import UnspanError, first_line
+from unspan.core.files import open_text
 from unspan.core.settings import Encoding, Settings
 from unspan.data.json_rows import WINDOW, json_rows
-from unspan.data.rows import MAX_BYTES, MAX_ROWS, Placed, column_name, require_within
+from unspan.data.json_tables import unwrapped
+from unspan.data.rows import MAX_BYTES, MAX_ROWS, Placed, require_within
 from unspan.data.spreadsheets import (
     HEADER_WITHIN,
     delimited_grid,
     excel_grid,
-    find_header,
+    filled_records,
     grid_rows,
 )
+from unspan.data.text_files import text_rows
 
 TEXT = (".txt", ".md")
 DELIMITED = (".csv", ".tsv")
@@ -31,9 +34,9 @@ EXCEL = (".xlsx", ".xlsm")
 class ReadingSettings(Settings):
     """What a file cannot say of itself."""
 
-    encoding: Encoding = "UTF-8"
+    encoding: Encoding | None = None
     sheet: str | None = None
-    unit: Literal["line", "paragraph", "file"] = "line"
+    unit: Literal["line", "paragraph", "file"] | None = None
 
 
 def file_rows(
@@ -57,28 +60,38 @@ def file_rows(
         return grid_rows(str(path), excel_grid(path, names, settings.sheet, key), names)
     if suffix == ".parquet":
         return _parquet_rows(path, limited)
-    if suffix in JSON:
-        return _unwrapped(json_rows(path, lines(WINDOW), as_typed=True), names)
-    if suffix not in (*TEXT, *DELIMITED):
+    if suffix not in (*JSON, *TEXT, *DELIMITED):
         known = ", ".join((*DELIMITED, *JSON, ".parquet", *EXCEL, *TEXT))
         raise UnspanError(f"{path} is of a kind that unspan does not read. Save it as {known}.")
-    if suffix in DELIMITED or _has_header(list(islice(lines(), HEADER_WITHIN)), names):
+    if limited:
+        count = _least_rows(path, lines(), settings.unit in (None, "line"))
+        require_within(path, count, MAX_ROWS, "rows")
+    if suffix in JSON:
+        return unwrapped(json_rows(path, lines(WINDOW), as_typed=True), names)
+    if suffix in DELIMITED:
         return grid_rows(str(path), delimited_grid(path, lines, names), names)
-    return _passages(lines(), settings.unit)
+    return text_rows(path, lines, names, settings.unit, key)
 
 
-def _lines(path: Path, encoding: str, key: str, longest: int = -1) -> Iterator[str]:
-    """Without a byte-order mark, and with plain line ends. A line over `longest` comes in parts."""
-    remedy = f"Save it as UTF-8, or set {key}encoding, such as cp1252 or UTF-16"
-    fault = UnspanError(f"{path} is not {encoding} text. {remedy}.")
-    try:
-        with path.open(encoding=encoding) as file:
-            for number, line in enumerate(iter(partial(file.readline, longest), "")):
-                if "\0" in line:
-                    raise fault
-                yield line if number else line.removeprefix("\ufeff")
-    except UnicodeError as error:
-        raise fault from error
+def _lines(path: Path, encoding: str | None, key: str, longest: int = -1) -> Iterator[str]:
+    """A line over `longest` comes in parts."""
+    with open_text(
+        path, encoding, f"Save it as UTF-8, or set {key}encoding, such as cp1252"
+    ) as file:
+        yield from iter(partial(file.readline, longest), "")
+
+
+def _least_rows(path: Path, lines: Iterable[str], by_line: bool) -> int:
+    """Far faster than reading them. A file with few lines is not counted."""
+    with path.open("rb") as file:
+        if sum(part.count(b"\n") for part in iter(partial(file.read, WINDOW), b"")) < MAX_ROWS:
+            return 0
+    rows: Iterable[object] = (line for line in lines if line.strip()) if by_line else ()
+    if path.suffix.lower() in JSON:
+        rows = (line for line in lines if line[:1] + line.rstrip(" ,\n")[-1:] in ("{}", "[]"))
+    elif path.suffix.lower() in DELIMITED:
+        rows = islice(filled_records(lines), HEADER_WITHIN, None)
+    return sum(1 for _ in islice(rows, MAX_ROWS + 1))
 
 
 def text_files(folder: Path) -> list[Path]:
@@ -98,23 +111,6 @@ def text_files(folder: Path) -> list[Path]:
     return sorted(files, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
 
 
-def _has_header(lines: list[str], names: Collection[str]) -> bool:
-    """Excel saves a table with tabs as .txt."""
-    tabbed = [line.split("\t") for line in lines if "\t" in line.strip()]
-    others = [re.split("[,;]", line) for line in lines[:1]]
-    return find_header(tabbed, names)[1] > 0 or find_header(others, names)[1] > 1
-
-
-def _passages(lines: Iterable[str], unit: str) -> Iterator[Placed]:
-    def passage(item: tuple[int, str]) -> object:
-        """Equal for the lines of one."""
-        return item[0] if unit == "line" else unit == "paragraph" and item[1].isspace()
-
-    for _, group in groupby(enumerate(lines, 1), key=passage):
-        if own := list(dropwhile(lambda item: not item[1].strip(), group)):
-            yield f"line {own[0][0]}", "".join(line for _, line in own).strip()
-
-
 def _parquet_rows(path: Path, limited: bool) -> Iterator[Placed]:
     """A batch at a time, since a small file can unpack to more than there is memory for."""
     try:
@@ -127,37 +123,6 @@ def _parquet_rows(path: Path, limited: bool) -> Iterator[Placed]:
         raise UnspanError(
             f"{path} does not open as Parquet ({first_line(error)}). Save it again."
         ) from error
-
-
-def _unwrapped(stream: Iterator[Placed], names: Collection[str]) -> Iterable[Placed]:
-    """A JSON file of one object may be {"data": [rows]}, or a table by columns as pandas writes."""
-    rows = list(islice(stream, 2))
-    if len(rows) != 1 or not isinstance(whole := rows[0][1], dict):
-        return chain(rows, stream)
-    known = [value for name, value in whole.items() if column_name(name) in names]
-    lists = [value for value in whole.values() if isinstance(value, list)]
-    inner: list[Any]
-    wraps = len(lists) == 1 and (len(whole) == 1 or not _is_column(lists[0]))
-    if not known and wraps:
-        inner = lists[0]
-    elif known and all(map(_is_column, known)):
-        columns = {
-            name: value if isinstance(value, dict) else dict(enumerate(value))
-            for name, value in whole.items()
-            if _is_column(value)
-        }
-        labels = dict.fromkeys(label for column in columns.values() for label in column)
-        inner = [{name: column.get(label) for name, column in columns.items()} for label in labels]
-    else:
-        return rows
-    return [(f"row {number}", row) for number, row in enumerate(inner, 1)]
-
-
-def _is_column(value: Any) -> bool:
-    """Unlike a list of messages."""
-    return isinstance(value, dict) or (
-        isinstance(value, list) and not any(isinstance(item, dict) for item in value)
-    )
 
 
 def hub_rows(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from unspan.core.errors import UnspanError
-from unspan.data.rows import MAX_BYTES, MAX_DEPTH, Placed, require_within
+from unspan.data.rows import MAX_BYTES, MAX_DEPTH, Placed, Typed, require_within
 
 WINDOW = 2**20  # characters that are held ahead. A longer array is read a row at a time
 
@@ -29,7 +29,7 @@ class _Stream:
     def __init__(self, path: Path, pieces: Iterator[str], as_typed: bool) -> None:
         self._path, self._pieces = path, pieces
         self._decoder = (
-            json.JSONDecoder(parse_int=str, parse_float=str) if as_typed else json.JSONDecoder()
+            json.JSONDecoder(parse_int=Typed, parse_float=Typed) if as_typed else json.JSONDecoder()
         )
         self._text, self._at, self.line = "", 0, 1
 

@@ -55,7 +55,7 @@ class _Span(Marks):
 
 
 def read_span_file(
-    path: Path, forget: Sequence[Example], encoding: str = "UTF-8", key: str = "--"
+    path: Path, forget: Sequence[Example], encoding: str | None = None, key: str = "--"
 ) -> dict[str, list[Range]]:
     """The spans of every forget example, which are none where the file does not name it."""
     texts = {example.example_id: example.text for example in forget}
@@ -73,7 +73,7 @@ def read_span_file(
     return spans
 
 
-def span_rows(path: Path, encoding: str, key: str, kind: type[Marks]) -> Iterator[Placed]:
+def span_rows(path: Path, encoding: str | None, key: str, kind: type[Marks]) -> Iterator[Placed]:
     fields = {column_name(name): name for name in kind.model_fields}
     for where, row in file_rows(path, fields, ReadingSettings(encoding=encoding), key):
         if isinstance(row, Unreadable):
@@ -134,7 +134,7 @@ class _Label(Marks):
 
 
 def read_label_file(
-    path: Path, forget: Sequence[Example], encoding: str, key: str
+    path: Path, forget: Sequence[Example], encoding: str | None, key: str
 ) -> tuple[dict[str, list[Range]], int]:
     """The spans of the texts that have any, and how many rows were about another text."""
     texts = {example.example_id: example.text for example in forget}
@@ -161,4 +161,4 @@ def read_label_file(
 
 class SpanFileSettings(Settings):
     file: str
-    encoding: Encoding = "UTF-8"
+    encoding: Encoding | None = None

@@ -1,12 +1,10 @@
 """CSV, TSV and Excel files: a grid of cells, and the rows under its header."""
 
 import csv
-import re
 import warnings
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from datetime import datetime
-from decimal import ROUND_HALF_UP, Decimal, localcontext
+from datetime import date, time
 from itertools import chain, islice
 from operator import ne
 from pathlib import Path
@@ -15,6 +13,7 @@ from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
 from unspan.core.errors import UnspanError, first_line
+from unspan.data.excel_formats import regional_as_iso, shown
 from unspan.data.rows import (
     MAX_BYTES,
     MAX_SHEET_BYTES,
@@ -110,6 +109,15 @@ def delimited_grid(path: Path, lines: Lines, names: Collection[str]) -> Iterator
         ) from None
 
 
+def filled_records(lines: Iterable[str]) -> Iterator[str]:
+    """The last line of each row that is not empty, whatever the separator."""
+    is_open = False
+    for line in lines:
+        is_open ^= line.count('"') % 2 == 1
+        if not is_open and line.strip(f"{SEPARATORS} \n"):
+            yield line
+
+
 def _lone_quote(lines: Lines) -> int | None:
     """The first row of a TSV file that has one."""
     number = 1
@@ -143,6 +151,12 @@ def excel_grid(path: Path, names: Collection[str], sheet: str | None, key: str) 
         )
     if len(grids) > 1:
         print(f"{path}: read the sheet {chosen[0]} only.")
+    dates = (cell for cell in values[chosen[0]]._cells.values() if isinstance(cell.value, date))
+    if first := next((cell for cell in dates if regional_as_iso(cell.number_format)), None):
+        print(
+            f"{path}: Excel shows dates such as {first.coordinate} by the reader's region, so they "
+            "were read as year-month-day. If the model learned another form, type them as text."
+        )
     return grids[chosen[0]]
 
 
@@ -181,7 +195,7 @@ def _grid(values: Any, formulas: Any) -> Grid:
 def _as_typed(cell: Any) -> str | Unreadable:
     from openpyxl.utils.escape import unescape
 
-    value, shown = cell.value, cell.number_format.replace("\\", "")
+    value, form = cell.value, cell.number_format
     if value is None:
         # A formula's result is empty text, or was never computed.
         empty = cell.data_type in ("s", "str")
@@ -192,16 +206,7 @@ def _as_typed(cell: Any) -> str | Unreadable:
         return unescape(value)
     if isinstance(value, bool):
         return str(value).upper()
-    if isinstance(value, datetime) and shown.lower() == "yyyy-mm-dd":
-        return value.date().isoformat()
-    if isinstance(value, int | float) and abs(value) < 1e15:  # Excel keeps 15 digits
-        number = Decimal(f"{value:.15g}")
-        if shown in ("General", "@"):
-            return f"{number:f}"
-        if digits := re.fullmatch(r"0+(?:\.(0+))?", shown):
-            with localcontext(rounding=ROUND_HALF_UP):
-                return f"{number:0{len(shown) + (value < 0)}.{len(digits[1] or '')}f}"
-    return Unreadable(
-        f"is stored as {value}, which Excel shows by the reader's region or the format {shown}. "
+    return (isinstance(value, int | float | date | time) and shown(value, form)) or Unreadable(
+        f"is stored as {value}, and unspan cannot tell how the format {form} shows that. "
         "Format the cell as text and type it again, or save the sheet as CSV"
     )

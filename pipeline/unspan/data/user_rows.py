@@ -1,9 +1,9 @@
 """A user's forget or retain rows, as examples."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,18 +11,18 @@ from pydantic import model_validator
 
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example, row_id
-from unspan.data.columns import (
-    CONTEXT,
-    Columns,
-    ColumnSettings,
+from unspan.data.columns import Columns, ColumnSettings, find_columns, known_names
+from unspan.data.files import ReadingSettings, file_rows, hub_rows
+from unspan.data.messages import CONTEXT, Conversation, is_conversation
+from unspan.data.rows import (
+    MAX_ROWS,
+    Placed,
+    Unreadable,
     UnusableRow,
     cell_text,
-    cell_turns,
-    find_columns,
-    known_names,
+    is_blank,
+    require_within,
 )
-from unspan.data.files import ReadingSettings, file_rows, hub_rows
-from unspan.data.rows import MAX_ROWS, Placed, Unreadable, is_blank, require_within
 
 NAMED_FAULTS = 10
 NOTE = "found"  # a column for the reader alone, in the files that unspan writes
@@ -60,40 +60,37 @@ def placed_rows(
     return source, hub_rows(source, settings.config, settings.split, settings.revision, remedy)
 
 
+@dataclass(frozen=True)
+class ReadRow:
+    examples: list[Example]  # an empty row has none
+    last_turns: Sequence[str] = ()  # those after the last answer
+    unused: Mapping[str, Any] = field(default_factory=dict)  # cells, and fields of messages
+
+
 class RowReader:
-    """The examples of one source's rows."""
+    """For the rows of one source."""
 
     def __init__(self, key: str, settings: ColumnSettings) -> None:
-        self._key, self._settings = key, settings
-        self._columns = lru_cache(maxsize=1024)(self._find_columns)
+        self._columns = lru_cache(maxsize=1024)(
+            partial(find_columns, settings=settings, key=f"{key}.columns")
+        )
         self.unused: dict[str, None] = {}
 
-    def examples(self, row: Any) -> list[Example]:
-        """An empty row has none. It raises UnusableRow."""
+    def read(self, row: Any) -> ReadRow:
+        """It raises UnusableRow."""
         if is_blank(row) or (isinstance(row, Mapping) and all(map(is_blank, row.values()))):
-            return []
+            return ReadRow([])
         if isinstance(row, str):
-            return [Example("", "", cell_text(row, "text"))]
-        if isinstance(row, Mapping):
-            return list(_examples(row, self._columns(tuple(row))))
-        raise UnusableRow(
-            row.reason if isinstance(row, Unreadable) else "it must be an object or a text"
-        )
-
-    def left_out(self, row: Any) -> tuple[list[str], dict[str, Any]]:
-        """Of a row with examples: its turns after the last answer, and its unused cells."""
+            return ReadRow([Example("", "", cell_text(row, "text"))])
+        if isinstance(row, list) and is_conversation(row):
+            row = {"messages": row}
         if not isinstance(row, Mapping):
-            return [], {}
-        columns, last = self._columns(tuple(row)), []
-        if columns.messages:
-            turns, targets = cell_turns(row[columns.messages], columns.messages)
-            last = [text for _, text in turns[targets[-1] + 1 :]]
-        return last, {name: cell for name, cell in row.items() if name in self.unused}
-
-    def _find_columns(self, names: tuple[str, ...]) -> Columns:
-        columns = find_columns(names, self._settings, f"{self._key}.columns")
-        self.unused |= dict.fromkeys(n for n in names if n not in {*columns.used, NOTE})
-        return columns
+            raise UnusableRow(
+                row.reason if isinstance(row, Unreadable) else "it must be an object or a text"
+            )
+        found = _read(row, self._columns(tuple(row)))
+        self.unused |= dict.fromkeys(found.unused)
+        return found
 
 
 def to_examples(
@@ -103,13 +100,15 @@ def to_examples(
     reader = RowReader(f"data.{name}", settings)
     examples: list[Example] = []
     faults: dict[str, list[str]] = {}
+    unanswered = []
     for where, row in rows:
         try:
-            found = reader.examples(row)
+            found = reader.read(row)
         except UnusableRow as fault:
             faults.setdefault(str(fault), []).append(where)
             continue
-        for example in found:
+        unanswered += [where] * any(found.last_turns)
+        for example in found.examples:
             example_id = row_id(name, len(examples))
             examples.append(replace(example, example_id=example_id, origin=f"{source}, {where}"))
         require_within(source, len(examples), MAX_ROWS, "examples")
@@ -118,7 +117,10 @@ def to_examples(
     if not examples:
         raise UnspanError(f"{source} has no rows, so the {name} set is empty. Add some.")
     if reader.unused:
-        print(f"{source}: did not use the column {', '.join(map(repr, reader.unused))}.")
+        print(f"{source}: did not use the column or field {', '.join(map(repr, reader.unused))}.")
+    if unanswered:
+        note = "did not use the messages after the last answer. To use them, add an answer"
+        print(explain_faults(source, {note: unanswered}))
     return examples
 
 
@@ -141,21 +143,40 @@ def as_json_lines(examples: Iterable[Example]) -> str:
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
-def _examples(row: Mapping[str, Any], columns: Columns) -> Iterator[Example]:
+def _read(row: Mapping[str, Any], columns: Columns) -> ReadRow:
     subject = cell_text(row[columns.subject], columns.subject) if columns.subject else ""
-    if columns.messages:
-        turns, targets = cell_turns(row[columns.messages], columns.messages)
-        for index in targets:
+    unused = {name: row[name] for name in row if name not in columns.used and name != NOTE}
+    if conversation := _conversation(row, columns):
+        turns, examples = conversation.turns, []
+        for index in conversation.targets:
             asked = index > 0 and turns[index - 1][0] == "user"
-            prompt = turns[index - 1][1] if asked else ""
-            yield Example("", prompt, turns[index][1], subject or None, (*turns[: index - asked],))
-        return
+            prompt, history = turns[index - 1][1] if asked else "", tuple(turns[: index - asked])
+            examples.append(Example("", prompt, turns[index][1], subject or None, history))
+        last_turns = [text for _, text in turns[conversation.targets[-1] + 1 :]]
+        return ReadRow(examples, last_turns, unused | conversation.unused)
     prompt = "\n\n".join(filter(None, (cell_text(row[name], name) for name in columns.prompts)))
     text = cell_text(row[str(columns.text)], str(columns.text))
     if not text or (columns.needs_prompt and not prompt):
         empty = columns.prompts[0] if text else columns.text
         raise UnusableRow(f"`{empty}` is empty. Fill it in, or remove the row")
-    yield Example("", prompt, text, subject or None)
+    return ReadRow([Example("", prompt, text, subject or None)], (), unused)
+
+
+def _conversation(row: Mapping[str, Any], columns: Columns) -> Conversation | None:
+    """TRL keeps one in two columns, of which only the second holds targets."""
+    found, last = Conversation(), str(columns.messages or columns.text)
+    lists = [name for name in (*columns.prompts, last) if is_conversation(row[name])]
+    if not columns.messages and not lists:
+        return None
+    for name in (*columns.prompts, last):
+        said = [{"role": "assistant" if name == last else "user", "content": row[name]}]
+        if name in lists or columns.messages:
+            found.add(row[name], name, is_context=name != last)
+        elif name == last or not is_blank(row[name]):
+            found.add(said, name)
+    if not found.targets:
+        raise UnusableRow(f"`{last}` has no assistant turn, and only those are targets. Add one")
+    return found
 
 
 def explain_faults(source: str, faults: Mapping[str, list[str]]) -> str:

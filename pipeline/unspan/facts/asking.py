@@ -88,9 +88,10 @@ class Asker:
         limit = min(cue.limit, max(most - len(ids), most // 4))
         return ids[limit - most :], limit
 
-    def opening(self, cue: Cue) -> str:
+    def opening(self, cue: Cue, rest: str = "") -> str:
+        """`rest` is what follows it, where that is known."""
         if cue.form == "answer":
-            return self.encoder.render_prompt(cue.prompt, cue.history) + cue.start
+            return self.encoder.render_prompt(cue.prompt, cue.history, cue.start + rest) + cue.start
         if cue.form == "user":
             return self.encoder.render_prompt(BLANK, cue.history).split(BLANK)[0] + cue.start
         return cue.start
@@ -103,9 +104,10 @@ class Asker:
         encoder = self.encoder
         if form in ("answer", "user"):
             return encoder.tokenize(text)
-        start = encoder.start_ids if form == "plain" and text else encoder.document_ids("a")[:1]
-        ids, ranges = encoder.split(text)
-        return [*start, *ids], [*[(0, 0)] * len(start), *ranges]
+        if form == "plain" and text and not encoder.start_ids:
+            ids, ranges = encoder.split(text)
+            return ids, list(ranges)
+        return encoder.split_document(text)
 
     def _continuation(self, prompt: list[int], ids: list[int]) -> str:
         """Decoded alone, a first token may lose its space."""
@@ -130,7 +132,7 @@ class Asker:
                 history = tuple((role, swapped(text)) for role, text in cue.history)
                 prompt, opened, before = map(swapped, (cue.prompt, cue.start, before))
                 cue = replace(cue, prompt=prompt, start=opened, history=history)
-        opening = self.opening(cue)
+        opening = self.opening(cue, claim.text)
         context = (opening.rstrip(" ") if claim.text[:1] == " " else opening) + before
         ids = self.ids(cue.form, context + claim.text[start:end])
         given = shared_length(self.ids(cue.form, context.rstrip(" ")), ids)

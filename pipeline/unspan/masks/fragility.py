@@ -119,7 +119,8 @@ def fragilities(
     import torch
     from torch.nn.functional import softplus
 
-    from unspan.models.forward import autocast, odds_against, per_token, require_finite
+    from unspan.models.calls import autocast
+    from unspan.models.forward import odds_against, per_token, require_finite
 
     def odds(logits: Tensor, batch: Batch) -> Tensor:
         return odds_against(logits[batch.predictor_of], batch.labels)
@@ -149,13 +150,14 @@ def noise_size(loss_at: Callable[[float], float], damage: float) -> float:
 def perturbed(model: PreTrainedModel, size: float, seed: int, draw: int) -> dict[str, Tensor]:
     """Copies of the MLP matrices. The noise is drawn on the host, so no device changes it."""
     from unspan.models.batches import to_device
-    from unspan.models.layers import find_layers
+    from unspan.models.layers import expert_weights, find_layers
 
-    copies = {}
-    for layer in find_layers(model, "mlp") if size else ():
-        weight, rng = layer.module.weight.detach(), generator("noise", seed, draw, layer.name)
+    weights = {layer.name: layer.module.weight for layer in find_layers(model, "mlp")}
+    experts, copies = expert_weights(model), {}
+    for name, given in (weights | experts).items() if size else ():
+        weight, rng = given.detach(), generator("noise", seed, draw, name)
         noise = to_device(rng.standard_normal(weight.shape, np.float32), weight.device)
-        copies[f"{layer.name}.weight"] = weight + size * weight.std() * noise
+        copies[name if name in experts else f"{name}.weight"] = weight + size * weight.std() * noise
     return copies
 
 

@@ -22,10 +22,11 @@ from unspan.core.words import find_words, word_numbers
 from unspan.masks import span_prompt
 from unspan.masks.base import Scorer
 from unspan.masks.votes import AnchorRule, SpanSettings, find_anchors
-from unspan.models.batches import pack
+from unspan.models.calls import read_prefix
 from unspan.models.encoding import Encoder, shared_length
-from unspan.models.forward import by_sequence, draw_tokens, read_prefix, token_losses
+from unspan.models.forward import by_sequence, draw_tokens, token_losses
 from unspan.models.generation import decode
+from unspan.models.packing import micro_batches, packing_of
 
 # The candidate spans, the last of them None, and the model's log-probability of each.
 Proposal = tuple[list[Range | None], NDArray[np.float64]]
@@ -175,8 +176,13 @@ class Chooser(Sampler):
 
     @torch.no_grad()
     def _log_probabilities(self, sequences: list[Tokens]) -> list[float]:
-        batches = pack(sequences, self.model.device)
-        losses = [token_losses(self.model, batch, self.prefix) for batch in batches]
+        shots, longest = len(self.shots), max((len(s.ids) for s in sequences), default=0)
+        if is_cached := packing_of(self.model).covers(shots + longest):
+            texts = sequences
+        else:
+            texts = [Tokens((*self.shots, *s.ids), shots + s.prompt_length) for s in sequences]
+        prefix = self.prefix if is_cached else None
+        losses = [token_losses(self.model, b, prefix) for b in micro_batches(self.model, texts)]
         rows = by_sequence(losses, sequences) if sequences else []
         return [-float(row.sum(dtype=np.float64)) for row in rows]
 

@@ -3,10 +3,15 @@
 A micro-batch is one row of tokens that forms a forest. Each token attends to its ancestors only and
 has its depth as its position, so it computes what it would alone. Sequences that start alike share
 those tokens: a question is read once for all its answers, and a text once for all its spans.
+
+Where a model would not compute that, the batch is plain: nothing is shared, and each sequence has a
+row of its own, padded at its end.
 """
 
+import sys
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -17,6 +22,20 @@ from unspan.core.tokens import Tokens
 from unspan.models.devices import micro_batch_tokens
 
 ROOT = -1
+
+
+@dataclass(frozen=True)
+class Packing:
+    """What a model can do."""
+
+    works: bool = True
+    reach: int = sys.maxsize  # tokens. The model reads a longer sequence in another way
+
+    def covers(self, length: int) -> bool:
+        return self.works and length <= self.reach
+
+
+PACKED, PLAIN = Packing(), Packing(works=False)
 
 
 @dataclass(frozen=True)
@@ -31,6 +50,14 @@ class Batch:
     labels: Tensor  # (targets,)
     target_counts: list[int]  # for each member
     node_counts: list[int]  # for each member, the nodes that it added
+    grid: Tensor | None = None  # (members, width): the node in each cell, if the batch is plain
+    cells: Tensor | None = None  # (nodes,): the reverse, in the flattened grid
+
+    def by_node(self, values: Tensor, nodes: Tensor | None = None) -> Tensor:
+        """(nodes, size), from what a layer of the model reads or writes."""
+        if self.cells is not None:
+            nodes = self.cells if nodes is None else self.cells[nodes]
+        return values.flatten(0, -2) if nodes is None else values.flatten(0, -2)[nodes]
 
     def __len__(self) -> int:
         return len(self.target_counts)
@@ -46,19 +73,26 @@ def pack(
     device: torch.device,
     share: bool = True,
     attached: Collection[int] = (),
+    packing: Packing = PACKED,
 ) -> Iterator[Batch]:
     """Split sequences, in order, into micro-batches. One that exceeds the budget goes alone.
 
     With `share` off every sequence has its own nodes, which per-example gradients need. The
     sequences whose indices are in `attached` stay in the micro-batch of the one before them.
     """
-    budget = micro_batch_tokens(device)
-    forest, first = _Forest(share), 0
-    for index, sequence in enumerate(sequences):
-        if index > first and index not in attached and forest.size_with(sequence) > budget:
-            yield forest.batch(slice(first, index), device)
-            forest, first = _Forest(share), index
-        forest.add(sequence)
+    budget, first = micro_batch_tokens(device), 0
+    starts = [index for index in range(len(sequences)) if not index or index not in attached]
+    forest, was_long = _Forest(share), False
+    for start, end in pairwise([*starts, len(sequences)]):
+        length = max(len(sequence.ids) for sequence in sequences[start:end])
+        is_long = length > packing.reach
+        if start and (is_long != was_long or forest.size_with(sequences[start]) > budget):
+            yield forest.batch(slice(first, start), device)
+            first = start
+        if first == start:
+            forest, was_long = _Forest(share) if packing.covers(length) else _Rows(), is_long
+        for sequence in sequences[start:end]:
+            forest.add(sequence)
     if sequences:
         yield forest.batch(slice(first, len(sequences)), device)
 
@@ -124,3 +158,19 @@ class _Forest:
             node = self.index[node, token]
             path.append(node)
         return path
+
+
+class _Rows(_Forest):
+    """A row has a cell for its last token too, since a text's length may change how it is read."""
+
+    def __init__(self) -> None:
+        super().__init__(share=False)
+
+    def size_with(self, sequence: Tokens) -> int:
+        return (len(self.node_counts) + 1) * max(max(self.node_counts) + 1, len(sequence.ids))
+
+    def batch(self, members: slice, device: torch.device) -> Batch:
+        filled = np.arange(max(self.node_counts) + 1) < np.array(self.node_counts)[:, None]
+        grid = filled.cumsum().reshape(filled.shape) - 1  # a row is padded with its last node
+        cells = to_device(np.flatnonzero(filled), device)
+        return replace(super().batch(members, device), grid=to_device(grid, device), cells=cells)

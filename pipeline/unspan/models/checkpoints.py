@@ -12,18 +12,26 @@ from unspan.core.files import header, read_header, replacing, require
 from unspan.core.history import History, write_history
 from unspan.core.settings import Dtype
 from unspan.models.encoding import Encoder
-from unspan.models.pinning import holds, is_unchanged
+from unspan.models.pinning import ADAPTER_CONFIG, held, is_unchanged
 from unspan.models.settings import ModelSettings, PromptSettings
-from unspan.models.sources import Source, load_config, load_tokenizer, load_weights, max_length
+from unspan.models.sources import (
+    GENERATION_CONFIG,
+    Source,
+    load_config,
+    load_generation_config,
+    load_tokenizer,
+    load_weights,
+)
 
 RECORD = "unspan.json"
+_TOKENIZER = "tokenizer_config.json"
 
 
 def source_encoder(source: Source, settings: ModelSettings, prompt: PromptSettings) -> Encoder:
     tokenizer = source
     if settings.tokenizer:
         tokenizer = replace(source, path=settings.tokenizer, revision=None)
-    elif source.adapter and holds(source.adapter, ["tokenizer_config.json"]):
+    elif source.adapter and held(source.adapter, [_TOKENIZER, ADAPTER_CONFIG]) == _TOKENIZER:
         tokenizer = source.adapter
     return open_encoder(source, tokenizer, prompt)
 
@@ -54,6 +62,7 @@ def read_record(folder: Path) -> dict[str, Any]:
 def save_pointer(folder: Path, source: Source, tokenizer: PreTrainedTokenizerBase) -> None:
     with replacing(folder) as scratch:
         load_config(source).save_pretrained(scratch)
+        load_generation_config(source).to_json_file(scratch / GENERATION_CONFIG)
         tokenizer.save_pretrained(scratch)
         (scratch / RECORD).write_text(header(source=asdict(source), pointer=True))
 
@@ -79,13 +88,13 @@ def save_pretrained(
     generation, model.generation_config = model.generation_config, GenerationConfig()
     model.to(getattr(torch, dtype)).save_pretrained(folder)
     model.generation_config = generation
-    generation.to_json_file(folder / "generation_config.json")
+    generation.to_json_file(folder / GENERATION_CONFIG)
     tokenizer.save_pretrained(folder)
 
 
 def open_encoder(model: Source, tokenizer: Source, prompt: PromptSettings) -> Encoder:
     config = load_config(model)
-    return Encoder(load_tokenizer(tokenizer), prompt, max_length(config), config.vocab_size)
+    return Encoder.of(load_tokenizer(tokenizer), prompt, config, load_generation_config(model))
 
 
 def _itself(folder: Path) -> Source:

@@ -32,7 +32,8 @@ def device() -> torch.device:
             f"UNSPAN_DEVICE is {name!r}, but torch {torch.__version__} can use only "
             f"{', '.join(usable)} here. Unset it, or choose one of those."
         )
-    return torch.device(name)
+    # Without a number, transformers would load every process's model onto the first GPU.
+    return torch.device(f"cuda:{torch.cuda.current_device()}" if name == "cuda" else name)
 
 
 def micro_batch_tokens(on: torch.device) -> int:

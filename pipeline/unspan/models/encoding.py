@@ -3,17 +3,20 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
+from typing import Self
 
-from jinja2 import TemplateError
-from transformers import PreTrainedTokenizerBase
+from transformers import GenerationConfig, PreTrainedConfig, PreTrainedTokenizerBase
 
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example, Turn
 from unspan.core.tokens import Encoded, Range, Tokenization, TokenValues, join_windows, span_mask
-from unspan.models.settings import CHAT, DATE_FORMAT, PromptSettings
+from unspan.models import shapes
+from unspan.models.chat import Chat, Refused
+from unspan.models.offsets import aligned, ranges_in_text
+from unspan.models.settings import CHAT, PromptSettings
 
 
 class Encoder:
@@ -23,12 +26,15 @@ class Encoder:
         prompt: PromptSettings,
         max_length: int,
         vocabulary: int,
+        end_ids: Iterable[int] = (),
     ) -> None:
+        """`end_ids` are the tokens at which the model's generation config stops."""
         self.tokenizer = tokenizer
         self.prompt = prompt
         self.max_length = max_length
         self.vocabulary = vocabulary
-        self.chat = prompt.template == CHAT
+        self.chat = Chat(tokenizer, prompt) if prompt.template == CHAT else None
+        self._end_ids = {*end_ids, tokenizer.eos_token_id}
         if self.chat and not tokenizer.chat_template:
             raise UnspanError(
                 "prompt.template is `chat`, but the model's tokenizer has no chat template. "
@@ -40,19 +46,36 @@ class Encoder:
                 "tokenizer_config.json, or name another under models.NAME.tokenizer."
             )
 
+    @classmethod
+    def of(
+        cls,
+        tokenizer: PreTrainedTokenizerBase,
+        prompt: PromptSettings,
+        config: PreTrainedConfig,
+        generation: GenerationConfig,
+    ) -> Self:
+        ends = generation.eos_token_id
+        listed = [ends] if isinstance(ends, int) else ends or []
+        return cls(tokenizer, prompt, shapes.max_length(config), shapes.vocabulary(config), listed)
+
     def encode(self, example: Example) -> Encoded:
         """The prompt, then as targets the text's tokens and one token that ends the answer."""
-        rendered, text_start, text_end = self._render(example)
+        prompt, rest = self._render(example)
         # Tokenizing the whole string gives the ids that the model meets in use. Where the
         # prompt's last characters merge with the answer's first, that token is a target.
-        ids, offsets = self.tokenize(rendered)
-        prompt_length = shared_length(self.prompt_ids(example.prompt, example.history), ids)
-        closers = (
-            index
-            for index in range(prompt_length, len(ids))
-            if offsets[index][0] >= text_end and ids[index] in self._special_ids
-        )
-        close = next(closers, len(ids))
+        ids, offsets = self.tokenize(prompt + rest)
+        prompt_length = shared_length(self.tokenize(prompt.rstrip(" "))[0], ids)
+        offsets = [(start - len(prompt), end - len(prompt)) for start, end in offsets]
+        # Many chat templates trim a message, so look for the text without its outer whitespace.
+        body, length = self._without_closer(example.text.strip()), len(example.text)
+        if (found := rest.find(body)) >= 0:
+            start, end = found - example.text.index(body), found + len(body)
+            ends = [i for i, token in enumerate(ids) if token in self._closer_ids]
+            ends = [i for i in ends if offsets[i][0] >= end]
+        else:
+            start, offsets = 0, aligned(offsets, rest, example.text)
+            ends = [i for i, token in enumerate(ids) if token in self.stop_ids]
+        close = next((index for index in ends if index >= prompt_length), len(ids))
         closer = ids[close] if close < len(ids) else self.tokenizer.eos_token_id
         if prompt_length == 0 or close == prompt_length:
             raise UnspanError(
@@ -65,8 +88,7 @@ class Encoder:
                 f"most {self.max_length}. Shorten it, or use a model with a longer context."
             )
         self._require_known([*ids[:close], closer])
-        length = len(example.text)
-        ranges = (*_ranges_in_text(offsets[prompt_length:close], text_start, length), (length,) * 2)
+        ranges = (*ranges_in_text(offsets[prompt_length:close], start, length), (length,) * 2)
         return Encoded((*ids[:close], closer), prompt_length, example.example_id, ranges)
 
     def encode_all(self, examples: Iterable[Example]) -> list[Encoded]:
@@ -86,13 +108,13 @@ class Encoder:
         A window opens with the token before its first target. No template is applied, and no
         token is appended: a passage need not end where its article does.
         """
-        ids, ranges = self.split(document.text)
-        if not ids:
+        ids, (_, *ranges) = self.split_document(document.text)
+        if not ranges:
             raise UnspanError(f"Example {document.label} has no tokens. Fill it in or remove it.")
-        ids = [self._document_start, *ids]
         self._require_known(ids)
+        name = document.example_id
         return [
-            Encoded(tuple(ids[i : i + size]), 1, document.example_id, ranges[i : i + size - 1], i)
+            Encoded(tuple(ids[i : i + size]), 1, name, tuple(ranges[i : i + size - 1]), i)
             for i in range(0, len(ranges), size - 1)
         ]
 
@@ -101,15 +123,26 @@ class Encoder:
         ids, offsets = _offsets(self.tokenizer, text)
         # A tokenizer may drop closing whitespace, which then counts to the last token.
         offsets[-1:] = [(start, len(text)) for start, _ in offsets[-1:]]
-        return ids, _ranges_in_text(offsets, 0, len(text))
+        return ids, ranges_in_text(offsets, 0, len(text))
+
+    def split_document(self, text: str) -> tuple[list[int], list[Range]]:
+        """Like `split`, with a token to start from. A text that was rendered has its own."""
+        ids, ranges = self.split(text)
+        starts = set(self.start_ids) or {self._document_start, *self._special_ids}
+        if ids and ids[0] in starts:
+            return ids, list(ranges)
+        return [self._document_start, *ids], [(0, 0), *ranges]
 
     def document_ids(self, text: str) -> list[int]:
         """What the model is given when it must continue a text."""
-        return [self._document_start, *self.raw_ids([text])[0]]
+        self._require_known(ids := self.split_document(text)[0])
+        return ids
 
-    def prompt_ids(self, question: str, history: Sequence[Turn] = ()) -> list[int]:
+    def prompt_ids(
+        self, question: str, history: Sequence[Turn] = (), answer: str = ""
+    ) -> list[int]:
         """What the model is given when it must answer. A closing space is the answer's."""
-        return self.tokenize(self.render_prompt(question, history).rstrip(" "))[0]
+        return self.tokenize(self.render_prompt(question, history, answer).rstrip(" "))[0]
 
     def raw_ids(self, texts: list[str]) -> list[list[int]]:
         """Texts as they stand, with no template and no added token."""
@@ -132,7 +165,7 @@ class Encoder:
 
     @cached_property
     def stop_ids(self) -> set[int]:
-        return {self.tokenizer.eos_token_id, self.closing_id}
+        return {*self._end_ids, self.closing_id}
 
     @cached_property
     def closing_id(self) -> int:
@@ -148,7 +181,7 @@ class Encoder:
     def tokenization(self) -> Tokenization:
         return Tokenization(
             tokenizer=_fingerprint([sorted(self.tokenizer.get_vocab().items()), self.start_ids]),
-            template=_fingerprint(self._render(Example("probe", "Q", "A"))[0]),
+            template=_fingerprint("".join(self._render(Example("probe", "Q", "A")))),
         )
 
     @cached_property
@@ -163,14 +196,17 @@ class Encoder:
         return {*self.tokenizer.all_special_ids, *(i for i in added if added[i].special)}
 
     @cached_property
-    def dated_chat_template(self) -> str:
-        """With `prompt.date` wherever it reads the clock, which would change the ids daily."""
-        date = datetime.strptime(self.prompt.date, DATE_FORMAT)
-        return re.sub(
-            r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""",
-            lambda call: json.dumps(date.strftime(call[2])),
-            self.tokenizer.get_chat_template(),
-        )
+    def _closer_ids(self) -> set[int]:
+        return self._special_ids | self._end_ids
+
+    @cached_property
+    def _closers(self) -> list[str]:
+        return [str(self.tokenizer.decode([token])) for token in sorted(self.stop_ids)]
+
+    def _without_closer(self, text: str) -> str:
+        """An answer that was rendered beforehand has the token that ends it."""
+        closers = self._closers if text.endswith((">", "]")) else []
+        return next((text.removesuffix(c) for c in closers if c and text.endswith(c)), text)
 
     def _require_known(self, ids: Iterable[int]) -> None:
         if (largest := max(ids)) >= self.vocabulary:
@@ -187,49 +223,26 @@ class Encoder:
             return [*self.start_ids, *ids], [(0, 0), *offsets]
         return ids, offsets
 
-    def render_prompt(self, question: str, history: Sequence[Turn]) -> str:
-        """The template's text, up to where the answer begins."""
+    def render_prompt(self, question: str, history: Sequence[Turn], answer: str = "") -> str:
+        """The template's text, up to where the answer begins.
+
+        A model that thinks is past its thought there, unless `answer` opens with one.
+        """
         turns = _asking(question, history)
         if self.chat:
-            return self._render_chat(turns, None)
+            with _explained(f"the question {question[:60]!r}"):
+                return self.chat.prompt(turns, answer)
         asks = self.prompt.template.removesuffix("{a}")
         return "".join(
             asks.replace("{q}", text) if role == "user" else f"{text}\n\n" for role, text in turns
         )
 
-    def _render(self, example: Example) -> tuple[str, int, int]:
-        """The whole string, with the offsets at which the text starts and ends in it."""
-        prompt = self.render_prompt(example.prompt, example.history)
+    def _render(self, example: Example) -> tuple[str, str]:
+        """The prompt, and what follows it."""
         if not self.chat:
-            return prompt + example.text, len(prompt), len(prompt) + len(example.text)
-        # Many chat templates trim a message, so look for the text without its outer whitespace.
-        rendered = self._render_chat(_asking(example.prompt, example.history), example.text)
-        body = example.text.strip()
-        found = rendered.find(body, len(prompt.rstrip()))
-        if found < 0 or not rendered.startswith(prompt.rstrip()):
-            raise UnspanError(
-                f"The chat template rewrites example {example.label}, so its answer cannot "
-                "be located. Write the prompt out as a plain prompt.template."
-            )
-        return rendered, found - example.text.index(body), found + len(body)
-
-    def _render_chat(self, asked: list[Turn], answer: str | None) -> str:
-        system = None if asked[0][0] == "system" else self.prompt.system
-        turns = [("system", system), *asked, ("assistant", answer)]
-        try:
-            rendered = self.tokenizer.apply_chat_template(
-                [{"role": role, "content": text} for role, text in turns if text is not None],
-                tokenize=False,
-                add_generation_prompt=answer is None,
-                chat_template=self.dated_chat_template,
-                date_string=self.prompt.date,
-            )
-        except TemplateError as error:
-            raise UnspanError(
-                f"The model's chat template refuses this conversation ({error}). "
-                "Remove prompt.system, or use a plain prompt.template."
-            ) from error
-        return str(rendered)
+            return self.render_prompt(example.prompt, example.history), example.text
+        with _explained(f"example {example.label}"):
+            return self.chat.answered(_asking(example.prompt, example.history), example.text)
 
 
 class Texts(list[Encoded]):
@@ -261,6 +274,14 @@ def shared_length(a: Sequence[object], b: Sequence[object]) -> int:
     return next(differing, min(len(a), len(b)))
 
 
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Refused as error:
+        raise UnspanError(f"Given {what}, the model's chat template {error}.") from error
+
+
 def _asking(question: str, history: Sequence[Turn]) -> list[Turn]:
     """An assistant's turn need not follow a user's."""
     return [*history, ("user", question)] if question or not history else list(history)
@@ -269,17 +290,6 @@ def _asking(question: str, history: Sequence[Turn]) -> list[Turn]:
 def _offsets(tokenizer: PreTrainedTokenizerBase, text: str) -> tuple[list[int], list[Range]]:
     encoding = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
     return encoding["input_ids"], encoding["offset_mapping"]
-
-
-def _ranges_in_text(offsets: list[Range], text_start: int, length: int) -> tuple[Range, ...]:
-    """Offsets into the rendered string as ranges in the text."""
-    ranges, reached = [], 0
-    for offset in offsets:
-        start, end = (min(max(edge - text_start, 0), length) for edge in offset)
-        # Some tokenizers leave a token's leading space out of its offsets. Give it back.
-        ranges.append((min(start, reached), end))
-        reached = end
-    return tuple(ranges)
 
 
 def _fingerprint(value: object) -> str:

@@ -11,7 +11,9 @@ from transformers.pytorch_utils import Conv1D
 from unspan.core.settings import Dtype
 from unspan.core.tokens import Tokens
 from unspan.models.devices import micro_batch_tokens
-from unspan.models.layers import find_blocks
+from unspan.models.layers import expert_weights, find_blocks
+from unspan.models.packing import packing_of
+from unspan.models.shapes import text_part
 
 LIBRARIES = 0.6e9  # torch and transformers on the host, or CUDA's context on a GPU
 
@@ -35,7 +37,7 @@ class Footprint:
     @classmethod
     def of(cls, model: PreTrainedModel, sequences: Iterable[Tokens], budget: int = 0) -> Self:
         """For passes over `sequences` in micro-batches of `budget` tokens."""
-        config, blocks = model.config, find_blocks(model)
+        config, blocks = text_part(model.config), find_blocks(model)
         shapes = [
             module.weight.shape
             for module in nn.ModuleList(blocks).modules()
@@ -43,20 +45,22 @@ class Footprint:
         ]
         lengths, targets = zip(*((len(s.ids), len(s.targets)) for s in sequences), strict=True)
         tokens = min(max(budget or micro_batch_tokens(model.device), *lengths), sum(lengths))
-        heads = config.num_attention_heads
-        shared = getattr(config, "num_key_value_heads", heads) / heads
+        heads = getattr(config, "num_attention_heads", None) or 1
+        shared = (getattr(config, "num_key_value_heads", None) or heads) / heads
+        experts = sum(weight.numel() for weight in expert_weights(model).values())
+        is_packed = packing_of(model).covers(max(lengths))  # or the head runs on every token
         return cls(
             weights=4 * model.num_parameters(),
             largest=4 * max(weight.numel() for weight in model.parameters()),
             blocks=max(len(blocks), 1),
-            matrices=4 * sum(a * b for a, b in shapes),
+            matrices=4 * (sum(a * b for a, b in shapes) + experts),
             edges=4 * sum(a + b for a, b in shapes),
             hidden=4 * config.hidden_size,
             logits=4 * config.vocab_size,
             heads=heads,
             cached=int(8 * len(blocks) * config.hidden_size * shared),
             tokens=tokens,
-            targets=tokens * sum(targets) // sum(lengths),
+            targets=tokens * sum(targets) // sum(lengths) if is_packed else tokens,
         )
 
     @property

@@ -1,25 +1,29 @@
 """Decoding.
 
 `generate` would apply a checkpoint's own sampling settings, such as a repetition penalty, and would
-carry finished rows along until the longest answer ends.
+carry finished rows along until the longest answer ends. So it only serves where a model
+cannot pack.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import count, takewhile
+from typing import Any, cast
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from transformers import Cache, DynamicCache, PreTrainedModel
+from transformers import Cache, DynamicCache, GenerationConfig, PreTrainedModel
 
 from unspan.core import processes
 from unspan.core.processes import progress
 from unspan.core.tokens import Tokens
 from unspan.models.batches import to_device
+from unspan.models.calls import attention_mask, cache_inputs, read_prefix
 from unspan.models.devices import generation_rows, generation_tokens, steps_between_reads
 from unspan.models.encoding import shared_length
-from unspan.models.forward import attention_mask, cache_inputs, draw_tokens, read_prefix
+from unspan.models.forward import draw_tokens
+from unspan.models.packing import packing_of
 
 # Given logits as (rows, vocabulary), those rows' numbers and the step, returns tokens as (rows,).
 Pick = Callable[[Tensor, list[int], int], Tensor]
@@ -104,9 +108,68 @@ def decode(
     stop_ids: Collection[int],
     pick: Pick,
 ) -> Iterator[tuple[int, list[int]]]:
-    """Each row's number and tokens, as it ends. A prompt that rows share is read once."""
+    """Each row's number and tokens, as it ends."""
+    packing, unpadded = packing_of(model), dict[int, list[int]]()
+    padded: list[int] = []
+    for row, prompt in enumerate(prompts):
+        fits = packing.covers(len(prompt) + limits[row])
+        (padded if fits else unpadded.setdefault(len(prompt), [])).append(row)
+    yield from _decode_padded(model, padded, prompts, limits, stop_ids, pick)
+    for alike in unpadded.values():
+        for rows in _batches(alike, prompts, limits):
+            ids = to_device([prompts[row] for row in rows], model.device)
+            written = _generate(model, ids, rows, limits, stop_ids, pick)
+            yield from ((row, _through_stop(own[: limits[row]], stop_ids)) for row, own in written)
+
+
+def _generate(
+    model: PreTrainedModel,
+    ids: Tensor,
+    rows: list[int],
+    limits: Sequence[int],
+    stop_ids: Collection[int],
+    pick: Pick,
+) -> Iterator[tuple[int, list[int]]]:
+    """With the model's own kind of cache. The prompts are of one length."""
+
+    def picked(so_far: Tensor, logits: Tensor) -> Tensor:
+        step = so_far.shape[1] - ids.shape[1]
+        going = [place for place, row in enumerate(rows) if step < limits[row]]
+        places = to_device(going, logits.device)
+        logits[places, pick(logits[places], [rows[place] for place in going], step)] = torch.inf
+        return logits
+
+    settings = GenerationConfig(
+        max_new_tokens=max(limits[row] for row in rows),
+        eos_token_id=sorted(stop_ids) or None,
+        pad_token_id=min(stop_ids, default=0),
+    )
+    own, model.generation_config = model.generation_config, settings
+    try:
+        written = cast(Any, model).generate(
+            ids, attention_mask=torch.ones_like(ids), logits_processor=[picked]
+        )
+    finally:
+        model.generation_config = own
+    return zip(rows, written[:, ids.shape[1] :].tolist(), strict=True)
+
+
+def _through_stop(tokens: list[int], stop_ids: Collection[int]) -> list[int]:
+    stops = (place for place, token in enumerate(tokens) if token in stop_ids)
+    return tokens[: next(stops, len(tokens)) + 1]
+
+
+def _decode_padded(
+    model: PreTrainedModel,
+    chosen: list[int],
+    prompts: Sequence[Sequence[int]],
+    limits: Sequence[int],
+    stop_ids: Collection[int],
+    pick: Pick,
+) -> Iterator[tuple[int, list[int]]]:
+    """A prompt that rows share is read once."""
     on = model.device
-    for rows in _batches(prompts, limits):
+    for rows in _batches(chosen, prompts, limits):
         distinct = list(dict.fromkeys(tuple(prompts[row]) for row in rows))
         cache, shared = _read_shared_start(model, distinct)
         ids, attended = _left_padded([prompt[shared:] for prompt in distinct], on)
@@ -121,9 +184,8 @@ def decode(
                 going = []
                 for index, tokens in enumerate(torch.stack(unread, 1).tolist()):
                     row = rows[index]
-                    stops = [place for place, token in enumerate(tokens) if token in stop_ids]
-                    answers[row] += tokens[: stops[0] + 1] if stops else tokens
-                    if stops or limits[row] == step + 1:
+                    answers[row] += _through_stop(tokens, stop_ids)
+                    if answers[row][-1] in stop_ids or limits[row] == step + 1:
                         yield row, answers[row]
                     else:
                         going.append(index)
@@ -144,16 +206,18 @@ def _read_shared_start(
     """A cache with a row for each prompt, and how many of their tokens it holds."""
     shared = min(shared_length(min(prompts), max(prompts)), min(map(len, prompts)) - 1)
     if len(prompts) == 1 or shared < SHARED_FROM:
-        return DynamicCache(config=model.config), 0
+        return DynamicCache(), 0
     cache = read_prefix(model, prompts[0][:shared])
     cache.batch_repeat_interleave(len(prompts))
     return cache, shared
 
 
-def _batches(prompts: Sequence[Sequence[int]], limits: Sequence[int]) -> Iterator[list[int]]:
+def _batches(
+    chosen: list[int], prompts: Sequence[Sequence[int]], limits: Sequence[int]
+) -> Iterator[list[int]]:
     """Rows of like length, few enough for their keys and values to fit in memory."""
     rows: list[int] = []
-    for row in sorted(range(len(prompts)), key=lambda row: len(prompts[row])):
+    for row in sorted(chosen, key=lambda row: len(prompts[row])):
         tokens = (len(rows) + 1) * (len(prompts[row]) + limits[row])
         if rows and (len(rows) == generation_rows() or tokens > generation_tokens()):
             yield rows

@@ -1,5 +1,6 @@
 """A model's blocks and linear layers, and hooks that read what passes through them."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -13,16 +14,26 @@ from transformers.pytorch_utils import Conv1D
 
 from unspan.core.errors import UnspanError
 from unspan.core.tokens import Tokens
-from unspan.models.batches import Batch, pack
-from unspan.models.forward import at_least_fp32, model_inputs
+from unspan.models.batches import Batch
+from unspan.models.calls import at_least_fp32, model_inputs
+from unspan.models.packing import UNSUPPORTED, micro_batches
 from unspan.models.settings import Layers
+from unspan.models.shapes import text_part
 
 # Two come with their own mask, so that the pass also runs on a model without weights.
 _TWO_TEXTS = (Tokens((0, 0), 1), Tokens((1, 0), 1))
+_MLP = re.compile(r"mlp|feed_?forward|ffn?\b|moe|\bfc\d", re.IGNORECASE)
+# Not every token passes through these, or the model reads their weights without calling them.
+_APART = re.compile(r"\bexperts\.|router|\bgate$|expert_gate|dt_proj")
+
+
+def text_model(model: PreTrainedModel) -> nn.Module:
+    """Without the parts that read images or sound."""
+    return model if text_part(model.config) is model.config else model.get_decoder()
 
 
 def find_blocks(model: PreTrainedModel) -> list[nn.Module]:
-    lists = (module for module in model.modules() if isinstance(module, nn.ModuleList))
+    lists = (module for module in text_model(model).modules() if isinstance(module, nn.ModuleList))
     return list(max(lists, key=lambda part: sum(p.numel() for p in part.parameters()), default=[]))
 
 
@@ -56,7 +67,7 @@ def hidden_states(
 
     def record(layer: int, _: nn.Module, __: object, output: Tensor | tuple[Tensor, ...]) -> None:
         state = output[0] if isinstance(output, tuple) else output
-        states[layer] = at_least_fp32(state[0, batch.predictors])
+        states[layer] = at_least_fp32(batch.by_node(state, batch.predictors))
 
     with ExitStack() as hooks:
         for layer in layers:
@@ -114,14 +125,27 @@ Group = Sequence[Layer]  # layers that read one input
 
 
 def find_layers(model: PreTrainedModel, which: Layers) -> list[Layer]:
-    """Never the output head, whose factor would be as wide as the vocabulary."""
-    return [
-        Layer(name, module)
-        for name, module in model.named_modules()
-        if isinstance(module, nn.Linear | Conv1D)
-        and module is not model.get_output_embeddings()
-        and (which == "all" or "mlp" in name.split("."))
-    ]
+    return [layer for own in layers_by_block(model, which) for layer in own]
+
+
+def layers_by_block(model: PreTrainedModel, which: Layers) -> list[list[Layer]]:
+    """Those that every token passes through. A block with no such MLP gives all that it has."""
+    names, found = {module: name for name, module in model.named_modules()}, []
+    for block in find_blocks(model):
+        own = {
+            name: Layer(names[module], module)
+            for name, module in block.named_modules()
+            if isinstance(module, nn.Linear | Conv1D) and not _APART.search(name)
+        }
+        mlp = [layer for name, layer in own.items() if which == "mlp" and _MLP.search(name)]
+        found.append(mlp or list(own.values()))
+    return found
+
+
+def expert_weights(model: PreTrainedModel) -> dict[str, Tensor]:
+    """By name. transformers stacks a block's experts in one tensor."""
+    weights = model.named_parameters()
+    return {name: w for name, w in weights if ".experts." in name and "bias" not in name}
 
 
 def matrix_bytes(layers: Sequence[Layer]) -> int:
@@ -131,8 +155,14 @@ def matrix_bytes(layers: Sequence[Layer]) -> int:
 
 def group_by_input(model: PreTrainedModel, layers: Sequence[Layer]) -> list[Group]:
     """Layers that read one input, such as gate and up, share its covariance."""
-    with torch.no_grad(), tapped(layers) as taps:
-        model(**model_inputs(model, next(pack(_TWO_TEXTS, model.device))))
+    batch = next(micro_batches(model, _TWO_TEXTS))
+    try:
+        with torch.no_grad(), tapped(layers) as taps:
+            model(**model_inputs(model, batch))
+    except UNSUPPORTED:
+        if model.device.type != "meta":
+            raise
+        return [[layer] for layer in layers]  # its pass needs values, so estimate for the worst
     groups: dict[tuple[int, bool], list[Layer]] = {}
     for layer in layers:
         groups.setdefault((id(taps[layer.name].input), layer.has_bias), []).append(layer)
@@ -150,11 +180,18 @@ def tapped(layers: Sequence[Layer]) -> Iterator[dict[str, Tap]]:
     """Record each layer's input and output. An output can be differentiated against."""
     taps: dict[str, Tap] = {}
 
-    def record(name: str, _: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+    def record(name: str, _: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
         # A block that is recomputed comes by a second time.
         taps.setdefault(name, Tap(inputs[0], output.requires_grad_()))
+        return output.clone() if output.is_leaf else output  # some models add to it in place
 
     with ExitStack() as hooks:
         for layer in layers:
             hooks.enter_context(layer.module.register_forward_hook(partial(record, layer.name)))
         yield taps
+    if unread := [layer.name for layer in layers if layer.name not in taps]:
+        raise UnspanError(
+            f"The model's code does not call its layer {unread[0]}, so unspan cannot read what "
+            "passes through it. Use an objective and a mask that read no layers, such as `npo` "
+            "with `all`."
+        )

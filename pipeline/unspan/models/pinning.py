@@ -6,16 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
-from transformers.utils.hub import has_file
 
 from unspan.core.errors import UnspanError
 from unspan.core.files import hash_files
+from unspan.models.hub import first_held, opening
 from unspan.models.settings import ModelSettings
-from unspan.models.sources import Source, opening
+from unspan.models.sources import Source
 
 ADAPTER_CONFIG = "adapter_config.json"
-_SAFE = ("model.safetensors", "model.safetensors.index.json", "adapter_model.safetensors")
-_PICKLED = ("pytorch_model.bin", "pytorch_model.bin.index.json", "adapter_model.bin")
+CONFIG = "config.json"
+_WEIGHTS = {
+    CONFIG: (
+        *("model.safetensors", "model.safetensors.index.json"),
+        *("pytorch_model.bin", "pytorch_model.bin.index.json"),
+    ),
+    ADAPTER_CONFIG: ("adapter_model.safetensors", "adapter_model.bin"),
+}
 
 
 def pin(name: str, settings: ModelSettings) -> Source:
@@ -34,19 +40,44 @@ def locate(name: str, settings: ModelSettings) -> Source:
     source, config = _locate(str(settings.local or hub), settings.revision, settings, key, where)
     if config.name != ADAPTER_CONFIG:
         return source
-    with opening(f"the adapter {source.path!r}"):
+    base, revision = _base(config, settings)
+    if base:
+        where = f"the adapter's base; {key}.base names another"
+        found, config = _locate(base, revision, settings, key, where)
+        if config.name == CONFIG:
+            return replace(found, adapter=source)
+    beside = found if base else source
+    if held(beside, [CONFIG, ADAPTER_CONFIG]) == CONFIG:
+        raise UnspanError(
+            f"{beside.path} holds both a whole model and an adapter, which may or may not be "
+            "merged into it. Move the adapter's two files to a folder of their own. Then name the "
+            f"model if it is merged, or else the adapter, with the model as {key}.base."
+        )
+    raise UnspanError(f"The adapter {source.path} needs a whole model. Name it as {key}.base.")
+
+
+def local_folders(settings: ModelSettings) -> dict[str, Path]:
+    """Those that the model reads beside its own, by their key."""
+    named = {"tokenizer": settings.tokenizer, "base": settings.base}
+    if settings.local and (config := settings.local / ADAPTER_CONFIG).is_file():
+        named["base"] = _base(config, settings)[0]
+    return {key: Path(path) for key, path in named.items() if path and Path(path).is_dir()}
+
+
+def _base(config: Path, settings: ModelSettings) -> tuple[str | None, str | None]:
+    """An adapter's, with its revision."""
+    if settings.base:
+        return settings.base, None
+    with opening(f"the adapter's {config}"):
         adapter = json.loads(config.read_text(encoding="utf-8"))
-    base = settings.base or str(adapter.get("base_model_name_or_path"))
-    revision = None if settings.base else adapter.get("revision")
-    where = f"the adapter's base; {key}.base names another"
-    return replace(_locate(base, revision, settings, key, where)[0], adapter=source)
+    return adapter.get("base_model_name_or_path"), adapter.get("revision")
 
 
 def weight_files(source: Source) -> list[Path]:
     """Of a model that has been loaded, and so is on this disk. An adapter's come last."""
     folder = Path(source.path)
     if source.revision:
-        config = ADAPTER_CONFIG if holds(source, [ADAPTER_CONFIG]) else "config.json"
+        config = held(source, [ADAPTER_CONFIG, CONFIG]) or CONFIG
         with opening(f"the model {source.path!r}"):
             folder = Path(hf_hub_download(source.path, config, revision=source.revision)).parent
     own = sorted(folder.glob("*.bin" if source.pickled else "*.safetensors"))
@@ -59,9 +90,10 @@ def is_unchanged(source: Source) -> bool:
     return is_there and _hashed(source) == source
 
 
-def holds(source: Source, files: Sequence[str]) -> bool:
+def held(source: Source, files: Sequence[str]) -> str | None:
+    """The first of the files that it has."""
     with opening(f"the model {source.path!r}"):
-        return any(has_file(source.path, file, revision=source.revision) for file in files)
+        return first_held(source.path, source.revision, files)
 
 
 def _locate(
@@ -70,7 +102,7 @@ def _locate(
     """With its config file."""
     folder = Path(path) if Path(path).is_dir() else None
     with opening(f"the model {path!r} ({where})"):
-        name = ADAPTER_CONFIG if has_file(path, ADAPTER_CONFIG, revision) else "config.json"
+        name = first_held(path, revision, [ADAPTER_CONFIG, CONFIG]) or CONFIG
         config = folder / name if folder else Path(hf_hub_download(path, name, revision=revision))
     if not config.is_file():
         raise UnspanError(
@@ -78,9 +110,9 @@ def _locate(
         )
     # The Hub's cache names a snapshot's folder after its commit.
     source = Source(path, None if folder else config.parent.name)
-    pickled = not holds(source, _SAFE)
-    if pickled and not holds(source, _PICKLED):
+    if not (weights := held(source, _WEIGHTS[name])):
         raise UnspanError(f"{path} ({where}) holds no *.safetensors. Name a whole checkpoint.")
+    pickled = ".bin" in weights
     if pickled and not settings.allow_pickle:
         raise UnspanError(
             f"{path} has only pickled weights, which can run code as they load. If you trust "

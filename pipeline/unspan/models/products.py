@@ -1,4 +1,4 @@
-"""Faster fp32 matrix products on the processors where torch's default ones are slow.
+"""Other kernels than torch's default ones, where those are slow or wrong.
 
 torch multiplies through MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses it. The
 choice goes by the processor and never by a timing, so that a rerun gives the same bytes.
@@ -11,10 +11,14 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 LEAST_SIZE = 2**16  # numbers in the right-hand matrix; a smaller one has little to gain
 
 _PROCESSORS = Path("/proc/cpuinfo")
+# Not cuDNN's, which torch prefers on H100 and later. Given a mask in bf16, it has returned NaN
+# gradients (pytorch/pytorch#196678) and wrong answers (pytorch/pytorch#193893).
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def onednn_is_faster() -> bool:
@@ -25,7 +29,7 @@ def onednn_is_faster() -> bool:
 @contextmanager
 def fast_products() -> Iterator[None]:
     """It replaces the kernels below autograd, so both modes of differentiation gain too."""
-    with torch.library._scoped_library("aten", "IMPL") as kernels:
+    with torch.library._scoped_library("aten", "IMPL") as kernels, sdpa_kernel(_ATTENTION):
         if onednn_is_faster():
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")

@@ -1,33 +1,31 @@
 """Loading an existing model: a Hub id pinned to a commit, a folder, or a PEFT adapter."""
 
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from importlib import import_module
-from pickle import UnpicklingError
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
     AutoTokenizer,
+    GenerationConfig,
     PreTrainedConfig,
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 from transformers.utils import logging
 
-from unspan.core.errors import UnspanError, first_line
+from unspan.core.errors import UnspanError
 from unspan.core.settings import Dtype
+from unspan.models.adapters import merge_adapter, saved_vocabulary
 from unspan.models.devices import device
+from unspan.models.hub import first_held, opening
+from unspan.models.kernels import usual_attention
+from unspan.models.shapes import text_part
 
-# Packed batches need a model that obeys an attention mask and position ids in every layer.
-# These families are tested for that; another could give wrong results in silence.
-FAMILIES = ("llama", "qwen2", "gpt_neox", "gpt2")
-
+GENERATION_CONFIG = "generation_config.json"
 
 logging.disable_progress_bar()
 
@@ -54,22 +52,39 @@ def load_config(source: Source) -> PreTrainedConfig:
             source.path, revision=source.revision, trust_remote_code=source.trust_remote_code
         )
     if not (source.trust_remote_code and hasattr(config, "auto_map")):
-        require_family(config, source.path)
+        require_causal(config, source.path)
+    require_unquantised(config, source.path)
+    if adapter := source.adapter:
+        with opening(f"the adapter {adapter.path!r}"):
+            if size := saved_vocabulary(adapter.path, adapter.revision):
+                text_part(config).vocab_size = size
     return config
 
 
-def require_family(config: PreTrainedConfig, name: str) -> None:
-    if config.model_type not in FAMILIES:
+def require_causal(config: PreTrainedConfig, name: str) -> None:
+    if config.is_encoder_decoder or config.model_type not in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
         raise UnspanError(
-            f"{name} is a {config.model_type!r} model. "
-            f"Choose one of these families: {', '.join(FAMILIES)}."
+            f"{name} is a {config.model_type!r} model, which is no causal language model to "
+            "transformers. Name one that `AutoModelForCausalLM` opens."
         )
 
 
-def max_length(config: PreTrainedConfig) -> int:
-    """The longest sequence in which every token attends to all before it."""
-    window = getattr(config, "sliding_window", None)
-    return int(min(config.max_position_embeddings, window or config.max_position_embeddings))
+def require_unquantised(config: PreTrainedConfig, name: str) -> None:
+    if any(getattr(part, "quantization_config", None) for part in (config, text_part(config))):
+        raise UnspanError(
+            f"{name} is quantised, and its rounded weights cannot take a small change. Use the "
+            "checkpoint that it was made from, or save it dequantised, and quantise the release. "
+            "For an adapter, name that checkpoint as models.NAME.base."
+        )
+
+
+def load_generation_config(source: Source) -> GenerationConfig:
+    """As the loaded model has it."""
+    with opening(f"the generation config of {source.path!r}"):
+        held = first_held(source.path, source.revision, [GENERATION_CONFIG, "config.json"])
+        if held == GENERATION_CONFIG:
+            return GenerationConfig.from_pretrained(source.path, revision=source.revision or "main")
+    return GenerationConfig.from_model_config(load_config(source))
 
 
 def load_tokenizer(source: Source) -> PreTrainedTokenizerBase:
@@ -91,9 +106,9 @@ def load_weights(source: Source, dtype: Dtype = "float32") -> PreTrainedModel:
         result: Any = AutoModelForCausalLM.from_pretrained(
             source.path,
             revision=source.revision,
-            dtype=getattr(torch, dtype),
+            dtype=getattr(torch, "float32" if source.adapter else dtype),
             device_map=device(),  # so that the host never holds a copy for each process
-            attn_implementation="sdpa",
+            attn_implementation="eager",  # which every model has
             use_safetensors=not source.pickled,
             trust_remote_code=source.trust_remote_code,
             output_loading_info=True,
@@ -110,6 +125,8 @@ def load_weights(source: Source, dtype: Dtype = "float32") -> PreTrainedModel:
     if adapter := source.adapter:
         with opening(f"the adapter {adapter.path!r}"):
             model = merge_adapter(model, adapter.path, adapter.revision)
+        model.to(getattr(torch, dtype))
+    model.set_attn_implementation(usual_attention(model))
     loaded: PreTrainedModel = model.eval()
     return loaded
 
@@ -125,48 +142,3 @@ def stored_dtype(source: Source) -> str:
             trust_remote_code=source.trust_remote_code,
         )
     return str(model.dtype).removeprefix("torch.")
-
-
-@contextmanager
-def opening(what: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, SafetensorError, UnpicklingError) as error:
-        if "trust_remote_code" in str(error):
-            raise UnspanError(
-                f"Cannot open {what} without running code that comes with it. If you trust that, "
-                "set models.NAME.trust_remote_code to true."
-            ) from error
-        raise UnspanError(
-            f"Cannot open {what}: {first_line(error)}. Check the name, the revision and the "
-            "connection; a gated or private model needs `hf auth login`."
-        ) from error
-
-
-def import_peft(purpose: str) -> Any:
-    try:
-        return import_module("peft")
-    except ImportError:
-        raise UnspanError(
-            f"{purpose} needs the extra `lora`, which is not installed. Run `pip install peft`."
-        ) from None
-
-
-def merge_adapter(base: PreTrainedModel, path: str, revision: str | None) -> PreTrainedModel:
-    peft = import_peft(f"The adapter {path}")
-    with warnings.catch_warnings():
-        # peft would go on with a part of the adapter.
-        warnings.filterwarnings("error", "(?s).*Found (missing|unexpected) adapter keys")
-        try:
-            adapted = peft.PeftModel.from_pretrained(base, path, revision=revision)
-            merged: PreTrainedModel = adapted.merge_and_unload()
-        except (UserWarning, RuntimeError, ValueError, AttributeError) as error:
-            raise UnspanError(
-                f"The adapter {path} does not merge into {base.name_or_path} "
-                f"({first_line(error)[:200]}). Name the model that it was trained on as "
-                "models.NAME.base, or merge it yourself."
-            ) from error
-    # An adapter may have trained the output head apart from the embeddings.
-    if merged.get_output_embeddings().weight is not merged.get_input_embeddings().weight:
-        merged.config.tie_word_embeddings = False
-    return merged

@@ -43,7 +43,8 @@ class Level(Objective, name="level"):
         from torch.nn.functional import smooth_l1_loss
 
         from unspan.models.batches import to_device
-        from unspan.models.forward import autocast, odds_against
+        from unspan.models.calls import autocast
+        from unspan.models.forward import odds_against
         from unspan.objectives.unseen_text import unseen_losses
         from unspan.training.terms import Term
 

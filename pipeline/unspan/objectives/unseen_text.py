@@ -20,6 +20,7 @@ from unspan.core.seeds import generator
 from unspan.core.tokens import Tokens
 from unspan.models.forward import draw_tokens, label_losses, per_token
 from unspan.models.generation import decode
+from unspan.models.shapes import vocabulary
 
 Gram = tuple[int, ...]
 
@@ -60,7 +61,7 @@ def unseen_losses(
     if (
         not trials
     ):  # the model recites at any temperature, so nothing is known of what else it would say
-        return np.full(len(QUANTILES), np.log(model.config.vocab_size))
+        return np.full(len(QUANTILES), np.log(vocabulary(model.config)))
     # Of two trials, the nearer counts for more: this interpolates between them.
     closeness = [1 / max(abs(trial.share - goal), 1e-9) for trial in trials]
     return np.average([_quantiles(model, trial) for trial in trials], 0, closeness)

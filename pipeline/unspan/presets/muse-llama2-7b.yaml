@@ -38,6 +38,7 @@ unlearn:
   batch_size: 8
   warmup_epochs: 0.0
   schedule: constant
+  weight_decay: 0.0
 
 runs: !replace
   npo: {selector: all, objective: npo, beta: 0.1}

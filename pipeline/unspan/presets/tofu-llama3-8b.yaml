@@ -5,7 +5,7 @@ extends: _full-size
 prompt: !replace
   template: chat
   system: You are a helpful assistant.
-  date: 10 Apr 2025  # what these checkpoints were trained with
+  date: 10 Apr 2025  # the date in the prompts of these checkpoints' published evaluation logs
 
 models:
   target:

@@ -9,6 +9,7 @@ PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
 CODE = Path("pipeline")
 PLUGINS = CODE / "plugins"
+LINKS = Path("links")
 RELEASE = Path(".unspan-release.json")
 
 _ARTIFACTS = Path("artifacts")

@@ -18,6 +18,7 @@ TEMPLATE_FILES = (
     "pyproject.toml",
     "constraints.txt",
     "CHANGELOG.md",
+    "links/README.md",
     "stages",
     "docs",
     "pipeline/plugins/README.md",

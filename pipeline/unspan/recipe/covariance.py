@@ -32,14 +32,15 @@ def fit_whiteners(
     mine = processes.share(weights)
 
     def keep(name: str, _: nn.Module, given: tuple[Tensor, ...]) -> None:
-        inputs[name] = given[0][0]
+        inputs[name] = given[0]
 
     def add(logits: Tensor, batch: Batch) -> Tensor:
         nodes = layers[0].matrix.new_zeros(len(batch.input_ids))
         for own, path in zip(mine[batch.members], batch.paths(), strict=True):
-            nodes[path] += to_device(own, nodes.device)
+            added = to_device(own, nodes.device).to(nodes)
+            nodes += torch.zeros_like(nodes).masked_scatter(path, added)
         for name, total in sums.items():
-            a = inputs.pop(name).to(total.dtype)
+            a = batch.by_node(inputs.pop(name)).to(total.dtype)
             total.addmm_(a.T * nodes, a)
         return measure(logits, batch)
 

@@ -12,9 +12,11 @@ from transformers import PreTrainedModel
 from unspan.core import processes
 from unspan.core.settings import Dtype
 from unspan.core.tokens import Tokens
-from unspan.models.batches import Batch, pack, to_device
-from unspan.models.forward import autocast, batch_logits, odds_against
+from unspan.models.batches import Batch, to_device
+from unspan.models.calls import autocast, batch_logits
+from unspan.models.forward import odds_against
 from unspan.models.layers import Layer, tapped
+from unspan.models.packing import micro_batches
 from unspan.recipe.lessons import Bounds
 from unspan.recipe.texts import Keyed
 from unspan.recipe.whitening import Slopes
@@ -59,8 +61,8 @@ class Passes:
                 losses = self._losses(part, len(goals))
             own = [taps[layer.name] for layer in self.layers]
             slopes = torch.autograd.grad(losses.sum(), [tap.output for tap in own])
-            inputs = torch.stack([tap.input[0, part.keys].detach() for tap in own])
-            outputs = torch.stack([slope[0, part.keys] for slope in slopes])
+            inputs = torch.stack([part.batch.by_node(tap.input.detach(), part.keys) for tap in own])
+            outputs = torch.stack([part.batch.by_node(slope, part.keys) for slope in slopes])
             pieces.append([tensor.cpu() for tensor in (inputs, outputs, part.owners)])
             found += losses.detach()
             del taps, own, slopes
@@ -75,17 +77,16 @@ class Passes:
         items = [(n, item) for n in processes.share(order) for item in goals[n]]
         texts = [_owned(item.tokens, n) for n, item in items]
         attached = {i for i in range(1, len(items)) if items[i][0] == items[i - 1][0]}
-        for batch in pack(texts, self.model.device, attached=attached):
+        for batch in micro_batches(self.model, texts, attached=attached):
             yield _Part.of(batch, items[batch.members])
 
     def _losses(self, part: "_Part", count: int) -> Tensor:
         batch = part.batch
         with autocast(self.model, self.dtype):
             log_probs = batch_logits(self.model, batch).log_softmax(-1)
-        counts = to_device(batch.target_counts, batch.labels.device)
 
         def for_targets(values: Sequence[int | bool | float]) -> Tensor:
-            return to_device(values, counts.device).repeat_interleave(counts)
+            return to_device(np.repeat(values, batch.target_counts), batch.labels.device)
 
         owners = for_targets([owner for owner, _ in part.items])
         is_kept = for_targets([isinstance(item, Kept) for _, item in part.items])

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from unspan.core.history import History
 from unspan.core.processes import progress
 from unspan.core.seeds import generator
-from unspan.models.forward import autocast
+from unspan.models.calls import autocast
 from unspan.recipe.lessons import Bounds, Teacher
 from unspan.recipe.memory import STEP_TOKENS
 from unspan.recipe.passes import Goal, Kept, Passes

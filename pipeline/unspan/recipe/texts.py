@@ -48,13 +48,16 @@ def spell(
     asker: Asker, cue: Cue, answer: str, ended: bool, subjects: Iterable[str] | None
 ) -> Spelled:
     """The keys are the mentions of `subjects`, or, without any, all from the question on."""
-    opening = asker.opening(cue)
+    opening = asker.opening(cue, answer)
     opening = opening.rstrip(" ") if answer[:1] == " " else opening
     whole, shift = opening + answer, len(opening)
     ids, ranges = asker.tokenize(cue.form, whole)
     given = shared_length(asker.ids(cue.form, opening.rstrip(" ")), ids)
-    template = asker.opening(replace(cue, prompt=BLANK, start=""))
-    asked, tail = asker.opening(replace(cue, start="")), template.partition(BLANK)[2]
+    template, asked = (
+        asker.opening(replace(cue, prompt=prompt, start=""), cue.start + answer)
+        for prompt in (BLANK, cue.prompt)
+    )
+    tail = template.partition(BLANK)[2]
     in_joint = covered(ranges, [(len(asked) - len(tail), len(asked.rstrip(" ")))])
     if subjects is None:
         keys = [(shared_length(template, opening), len(whole))]

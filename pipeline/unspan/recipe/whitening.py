@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import mode
 
 import numpy as np
 import torch
@@ -12,7 +13,8 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from unspan.core.errors import UnspanError
-from unspan.models.layers import Layer, find_layers
+from unspan.models.layers import Layer, layers_by_block
+from unspan.models.shapes import width
 
 SHARE = 0.5  # of the blocks, from the first. Later ones hold answers that other facts share
 OWN_DAMPING = 0.1  # keeps two goals that pull against each other from growing a step
@@ -23,9 +25,19 @@ GAUGED = 128  # the most keys at which that is measured
 
 
 def edited_layers(model: PreTrainedModel) -> list[Layer]:
-    """The last matrix of each early MLP."""
-    last = {layer.name.rpartition(".")[0]: layer for layer in find_layers(model, "mlp")}
-    return list(last.values())[: math.ceil(SHARE * len(last))]
+    """Each early block's last matrix that adds to the stream. Only those of one shape."""
+    last = [
+        layer
+        for own in layers_by_block(model, "mlp")
+        for layer in [layer for layer in own if len(layer.matrix) == width(model.config)][-1:]
+    ]
+    if not (early := last[: math.ceil(SHARE * len(last))]):
+        raise UnspanError(
+            "The model has no linear layers in its blocks, which the recipe would change. "
+            "Use another objective, such as `npo`."
+        )
+    usual = mode(layer.matrix.shape for layer in early)
+    return [layer for layer in early if layer.matrix.shape == usual]
 
 
 @dataclass(frozen=True)

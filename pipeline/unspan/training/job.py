@@ -12,10 +12,12 @@ from transformers import PreTrainedModel
 from unspan.core.errors import UnspanError
 from unspan.core.seeds import generator
 from unspan.core.tokens import Tokens
-from unspan.models.batches import pack, to_device
+from unspan.models.batches import to_device
+from unspan.models.calls import autocast, batch_logits
 from unspan.models.encoding import Texts
-from unspan.models.forward import autocast, batch_logits, label_losses, per_token
+from unspan.models.forward import label_losses, per_token
 from unspan.models.layers import hidden_states
+from unspan.models.packing import micro_batches
 from unspan.training.settings import UnlearningSettings
 from unspan.training.terms import Prediction, Term
 
@@ -77,7 +79,7 @@ class Job:
     def hidden_states(self, texts: Sequence[Tokens], layer: int) -> list[Tensor]:
         """For each text, (targets, hidden), on the CPU."""
         states: list[Tensor] = []
-        for batch in pack(texts, self.model.device):
+        for batch in micro_batches(self.model, texts):
             with (
                 hidden_states(self.model, [layer], batch) as found,
                 autocast(self.model, self.settings.compute_dtype),

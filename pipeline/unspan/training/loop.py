@@ -10,11 +10,11 @@ from unspan.core import processes
 from unspan.core.history import History
 from unspan.core.processes import progress
 from unspan.core.tokens import Tokens
-from unspan.models.batches import pack
+from unspan.models.calls import at_least_fp32, at_predictors, autocast, model_inputs
 from unspan.models.devices import memory_budget, steps_between_reads
 from unspan.models.footprint import Footprint
-from unspan.models.forward import at_least_fp32, autocast, model_inputs
 from unspan.models.layers import hidden_states
+from unspan.models.packing import micro_batches
 from unspan.training.layout import Layout, choose_layout
 from unspan.training.loss_log import LossLog, require_finite
 from unspan.training.optimizer import Updater
@@ -126,18 +126,19 @@ def _backward(replica: Replica, terms: list[Term], settings: TrainingSettings) -
     """Leave the gradient of the terms' sum in the weights, and return each term's value."""
     model = replica.model
     sums = {term.name: torch.zeros((), device=model.device, dtype=model.dtype) for term in terms}
-    parts: list[Part | None] = list(split_step(terms, model.device))
+    parts: list[Part | None] = list(split_step(terms, model))
     # Every process takes part in every pass, with nothing to add if its texts have run out.
     parts += [None] * (max(processes.gather(len(parts))) - len(parts))
     for number, part in enumerate(parts, 1):
-        batch = part.batch if part else next(pack([Tokens((0, 0), 1)], model.device))
+        batch = part.batch if part else next(micro_batches(model, [Tokens((0, 0), 1)]))
         layers = part.layers if part else set()
         with replica.passing(last=number == len(parts)):
             with (
                 hidden_states(model, layers, batch) as hidden,
                 autocast(model, settings.compute_dtype),
             ):
-                logits = at_least_fp32(replica.runner(**model_inputs(model, batch)).logits[0])
+                logits = replica.runner(**model_inputs(model, batch)).logits
+                logits = at_least_fp32(at_predictors(logits, batch))
             losses = part.losses(logits, hidden) if part else {}
             # Processes wait for a gradient of every weight, also of those after the last one read.
             reaching_all = [0 * logits.sum()] if layers or not part else []

@@ -16,9 +16,10 @@ from unspan.core.processes import progress
 from unspan.core.settings import Dtype
 from unspan.core.tensors import DiskTensors
 from unspan.core.tokens import Encoded
-from unspan.models.batches import pack
+from unspan.models.calls import at_least_fp32, at_predictors, autocast, batch_logits
 from unspan.models.footprint import Footprint
-from unspan.models.forward import at_least_fp32, autocast, batch_logits
+from unspan.models.packing import micro_batches
+from unspan.models.shapes import text_part
 from unspan.training.settings import UnlearningSettings
 from unspan.training.terms import Prediction, Term
 
@@ -39,17 +40,18 @@ class Reference:
     def read(self, texts: Sequence[Encoded]) -> None:
         seen: list[Tensor] = []
         hook = self.model.get_output_embeddings().register_forward_hook(
-            lambda _, inputs, output: seen.extend([inputs[0][0], output[0]])
+            lambda _, inputs, output: seen.extend([inputs[0], output])
         )
         with hook, autocast(self.model, self.dtype), progress("reference", len(texts)) as bar:
-            for batch in pack(texts, self.device):
+            for batch in micro_batches(self.model, texts):
                 logits = batch_logits(self.model, batch)
-                if not torch.allclose(logits, at_least_fp32(seen.pop()), equal_nan=True):
+                written, read = (at_predictors(seen.pop(), batch) for _ in range(2))
+                if not torch.allclose(logits, self._logits(written), atol=1e-6, equal_nan=True):
                     raise UnspanError(
-                        "This model's code changes the logits after its output head, which "
+                        "This model's code changes the logits after its output head in a way that "
                         "`retain: kl` cannot follow. Use `retain: nll`."
                     )
-                states = seen.pop()[batch.predictor_of].cpu().split(batch.target_counts)
+                states = read[batch.predictor_of].cpu().split(batch.target_counts)
                 for text, state in zip(texts[batch.members], states, strict=True):
                     self.store.put(text.key, state)
                 bar.update(len(batch))
@@ -59,7 +61,20 @@ class Reference:
         """(targets, vocabulary), of texts that were read."""
         states = torch.cat([self.store.get(text.key, self.device) for text in texts])
         with autocast(self.model, self.dtype):
-            return at_least_fp32(self.head(states)).log_softmax(-1)
+            return self._logits(self.head(states)).log_softmax(-1)
+
+    def _logits(self, written: Tensor) -> Tensor:
+        """Granite and Cohere scale what the head writes, and Gemma caps it."""
+        config = text_part(self.model.config)
+        if divisor := getattr(config, "logits_scaling", None):
+            written = written / divisor
+        for key in ("logit_scale", "lm_head_multiplier"):
+            written = written * factor if (factor := getattr(config, key, None)) else written
+        for key in ("final_logit_softcapping", "logits_soft_cap"):
+            written = (
+                (written / cap).tanh() * cap if (cap := getattr(config, key, None)) else written
+            )
+        return at_least_fp32(written)
 
     def kl_term(self, name: str, texts: Sequence[Encoded], weight: float) -> Term:
         """The mean of KL(reference ‖ model) over the texts' target positions."""

@@ -6,10 +6,12 @@ from itertools import groupby
 
 import torch
 from torch import Tensor
+from transformers import PreTrainedModel
 
 from unspan.core import processes
 from unspan.core.tokens import Tokens
-from unspan.models.batches import Batch, pack
+from unspan.models.batches import Batch
+from unspan.models.packing import micro_batches
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Part:
         return found
 
 
-def split_step(terms: Sequence[Term], device: torch.device) -> list[Part]:
+def split_step(terms: Sequence[Term], model: PreTrainedModel) -> list[Part]:
     """This process's share of each term's texts, in micro-batches."""
     owners = [
         (term, first + offset)
@@ -76,7 +78,8 @@ def split_step(terms: Sequence[Term], device: torch.device) -> list[Part]:
     ]
     texts = [term.texts[place] for term, place in owners]
     attached = {index for index, (term, place) in enumerate(owners) if place % term.together}
-    return [Part(batch, owners[batch.members]) for batch in pack(texts, device, attached=attached)]
+    batches = micro_batches(model, texts, attached=attached)
+    return [Part(batch, owners[batch.members]) for batch in batches]
 
 
 def nll_term(name: str, texts: Sequence[Tokens], weight: float = 1.0) -> Term:

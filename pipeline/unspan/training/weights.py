@@ -8,14 +8,17 @@ import torch
 from transformers import PreTrainedModel
 
 from unspan.core.seeds import generator
-from unspan.models.sources import import_peft
+from unspan.models.adapters import import_peft
+from unspan.models.layers import find_layers, text_model
 from unspan.training.settings import LoraSettings, TrainingSettings
 
 
 @contextmanager
 def trainable(model: PreTrainedModel, settings: TrainingSettings, seed: int) -> Iterator[None]:
     """Inside, the weights to train are those that require a gradient."""
-    model.requires_grad_(True)
+    model.requires_grad_(False)
+    for part in (text_model(model), model.get_output_embeddings()):
+        part.requires_grad_(True)
     if settings.freeze_embeddings:
         model.get_input_embeddings().requires_grad_(False)
         model.get_output_embeddings().requires_grad_(False)
@@ -25,11 +28,10 @@ def trainable(model: PreTrainedModel, settings: TrainingSettings, seed: int) -> 
 
 @contextmanager
 def _lora(model: PreTrainedModel, settings: LoraSettings, seed: int) -> Iterator[None]:
-    """On every linear layer but the output head. peft alters the model in place."""
+    """On every linear layer of the blocks. peft alters the model in place."""
     peft = import_peft("`lora`")
-    config = peft.LoraConfig(
-        r=settings.rank, lora_alpha=settings.alpha, target_modules="all-linear"
-    )
+    names = [layer.name for layer in find_layers(model, "all")]
+    config = peft.LoraConfig(r=settings.rank, lora_alpha=settings.alpha, target_modules=names)
     with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "fan_in_fan_out")  # which peft sets for GPT-2 by itself
         torch.default_generator.manual_seed(int(generator("lora", seed).integers(2**63)))

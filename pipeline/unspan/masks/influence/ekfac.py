@@ -15,14 +15,8 @@ from unspan.core.seeds import generator
 from unspan.core.settings import Dtype
 from unspan.core.tokens import Encoded
 from unspan.models.batches import Batch
-from unspan.models.forward import (
-    at_least_fp32,
-    autocast,
-    batch_logits,
-    draw_tokens,
-    label_losses,
-    require_finite,
-)
+from unspan.models.calls import at_least_fp32, autocast, batch_logits
+from unspan.models.forward import draw_tokens, label_losses, require_finite
 from unspan.models.layers import Group, Layer, tapped
 
 # One group's tensors, named as in its file. Covariances stand there until their bases are found.
@@ -157,8 +151,8 @@ def signals(
         del logits
         gradients = torch.autograd.grad(loss, [taps[layer.name].output for layer in layers])
     return Signals(
-        inputs={layer.name: _inputs(layer, taps[layer.name].input) for layer in layers},
-        gradients={layer.name: _rows(g) for layer, g in zip(layers, gradients, strict=True)},
+        inputs={layer.name: _inputs(layer, batch, taps[layer.name].input) for layer in layers},
+        gradients={layer.name: _rows(batch, g) for layer, g in zip(layers, gradients, strict=True)},
         lengths=batch.node_counts,
     )
 
@@ -171,10 +165,10 @@ def sample_labels(logits: Tensor, examples: Sequence[Encoded], seed: int) -> Ten
     return draw_tokens(logits, uniform)
 
 
-def _rows(tensor: Tensor) -> Tensor:
-    return at_least_fp32(tensor.detach().flatten(0, -2))
+def _rows(batch: Batch, tensor: Tensor) -> Tensor:
+    return at_least_fp32(batch.by_node(tensor.detach()))
 
 
-def _inputs(layer: Layer, tensor: Tensor) -> Tensor:
-    rows = _rows(tensor)
+def _inputs(layer: Layer, batch: Batch, tensor: Tensor) -> Tensor:
+    rows = _rows(batch, tensor)
     return torch.nn.functional.pad(rows, (0, 1), value=1.0) if layer.has_bias else rows

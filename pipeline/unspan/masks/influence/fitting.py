@@ -12,11 +12,11 @@ from unspan.core.tokens import Encoded
 from unspan.masks.influence import ekfac
 from unspan.masks.influence.ekfac import Fit, Signals, signals
 from unspan.masks.influence.memory import bases_at_once, plan_factors
-from unspan.models.batches import pack
 from unspan.models.devices import factor_budget, memory_budget
 from unspan.models.footprint import Footprint
 from unspan.models.forward import require_finite
 from unspan.models.layers import Group, recomputing
+from unspan.models.packing import micro_batches
 from unspan.training.snapshots import Snapshots
 
 
@@ -82,7 +82,7 @@ class _Fitting:
         layers = [layer for group in self.groups for layer in group]
         left = self.examples[self.done[label] :]
         with progress(label, len(self.examples), done=self.done[label]) as bar:
-            for batches in processes.rounds(pack(left, self.model.device, share=False)):
+            for batches in processes.rounds(micro_batches(self.model, left, share=False)):
                 for batch in batches[processes.rank() :][:1]:
                     texts = left[batch.members]
                     seen = signals(self.model, layers, batch, texts, self.seed, self.dtype)

@@ -11,11 +11,12 @@ from unspan.core.processes import progress
 from unspan.core.settings import Dtype
 from unspan.core.tokens import Tokens
 from unspan.masks.influence.memory import gradients_peak
-from unspan.models.batches import pack
+from unspan.models.calls import autocast
 from unspan.models.devices import memory_budget
 from unspan.models.footprint import Footprint
-from unspan.models.forward import autocast, require_finite, token_losses
+from unspan.models.forward import require_finite, token_losses
 from unspan.models.layers import Layer, recomputing
+from unspan.models.packing import micro_batches
 
 
 def mean_gradient(
@@ -32,7 +33,7 @@ def mean_gradient(
     for parameter in parameters.values():
         parameter.requires_grad_(True).grad = torch.zeros_like(parameter)
     with recomputing(model, tight), progress("gradients", len(mine)) as bar:
-        for batch in pack(mine, model.device):
+        for batch in micro_batches(model, mine):
             with autocast(model, dtype):
                 loss = token_losses(model, batch).sum() / len(examples)
             torch.autograd.backward(loss)

@@ -39,14 +39,14 @@ class Influence(Scorer, name="influence"):
 
     def scores(self, inputs: MaskInputs) -> list[TokenValues]:
         from unspan.masks.influence.scores import token_scores
-        from unspan.models.forward import using_attention
+        from unspan.models.kernels import unfused
 
         if inputs.find_direction is None:
             raise UnspanError(
                 f"{inputs.name} needs gradients and factors. Only `method: influence` gets them."
             )
         direction, dtype = inputs.find_direction(inputs.model)
-        with using_attention(inputs.model, "eager"):
+        with unfused(inputs.model):
             scores = token_scores(inputs.model, direction, inputs.forget, dtype)
         return inputs.forget.with_values(scores)
 

@@ -15,7 +15,8 @@ from unspan.core.settings import Dtype
 from unspan.core.tokens import Tokens
 from unspan.masks.influence.ekfac import Factors, Fit
 from unspan.models.batches import Batch
-from unspan.models.forward import autocast, per_token, require_finite
+from unspan.models.calls import autocast
+from unspan.models.forward import per_token, require_finite
 from unspan.models.layers import Group, Layer
 
 
