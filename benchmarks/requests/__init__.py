@@ -1,1 +1,1 @@
-"""Erasure requests in a row, each by the four commands that a user runs."""
+"""Erasure requests in a row."""

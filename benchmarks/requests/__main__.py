@@ -18,11 +18,12 @@ from transformers import AutoModelForCausalLM, AutoTokenizer  # noqa: E402
 
 from benchmarks.plain import answers  # noqa: E402
 from benchmarks.recipe import real_facts  # noqa: E402
-from benchmarks.requests import lume  # noqa: E402
+from benchmarks.requests import lume, recipe_only  # noqa: E402
 from benchmarks.requests.plot import plot  # noqa: E402
 from unspan.models.products import fast_products  # noqa: E402
 
 PEOPLE, REQUESTS = 32, 10
+FIRST = 11  # the people before this one served to develop the commands and the recipe
 TAUGHT_EVERY = 6  # of the facts that the base model knows. They keep it from losing the others
 ANSWER = 20  # tokens
 
@@ -35,6 +36,7 @@ def main() -> None:
     parser.add_argument(
         "--dtype", default="float32", help="of the products in training and judging"
     )
+    parser.add_argument("--recipe-only", action="store_true", help="no projects and no verdicts")
     parser.add_argument("--out", type=Path, default=Path("benchmarks/out/requests"))
     options = parser.parse_args()
 
@@ -47,21 +49,26 @@ def main() -> None:
         (out / "corpus.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
         lume.teach(rows, out / "model-0", options.dtype)
     world = [(fact.question, fact.value) for fact in known if fact not in taught]
-    # The first person served to develop the commands.
-    asking, results = people[1 : REQUESTS + 1], []
+    asking, results = people[FIRST : FIRST + REQUESTS], []
     for number in range(REQUESTS + 1):
         if not (stored := out / f"answers-{number}.json").exists():
-            seconds = serve(out, number, asking[number - 1].name, options.dtype) if number else 0
-            found = question(out / f"model-{number}", people, asking[:number], world)
+            start, names = time.time(), [person.name for person in asking[:number]]
+            if names and options.recipe_only:
+                source, result = (out / f"model-{n}" for n in (number - 1, number))
+                recipe_only.erase(source, result, out / "corpus.jsonl", names[-1], names[:-1])
+            elif names:
+                serve(out, number, names[-1], options.dtype)
+            seconds = round(time.time() - start)
+            found = question(out / f"model-{number}", people, asking[:number] or asking, world)
             stored.write_text(json.dumps(found | {"seconds": seconds}, indent=0))
         results.append(summarize(out, number, people, asking))
         print(json.dumps(results[-1]), flush=True)
         plot(results, out / "requests.png")
 
 
-def serve(out: Path, number: int, name: str, dtype: str) -> int:
+def serve(out: Path, number: int, name: str, dtype: str) -> None:
     """As a user would. A request is purged once the next one has checked it again."""
-    start, project = time.time(), out / f"request-{number}"
+    project = out / f"request-{number}"
     source = ["--after", f"request-{number - 1}"] if number > 1 else ["--model", "model-0"]
     with (out / f"request-{number}.log").open("a") as log:
         run = partial(subprocess.run, stdout=log, stderr=subprocess.STDOUT, check=True)
@@ -75,7 +82,6 @@ def serve(out: Path, number: int, name: str, dtype: str) -> int:
             run(["unspan", "release", f"../model-{number}", "--force"], cwd=project)
         for done in [number - 1] * (number > 1) + [number] * (number == REQUESTS):
             run(["unspan", "purge", "--yes"], cwd=out / f"request-{done}")
-    return round(time.time() - start)
 
 
 def question(
@@ -88,9 +94,7 @@ def question(
     ask = _asker(str(model))
     kinds = {
         "asked": [pair for person in people for pair in person.secrets],
-        "reworded": [
-            pair for person in erased or people[1:][:REQUESTS] for pair in person.reworded
-        ],
+        "reworded": [pair for person in erased for pair in person.reworded],
         "world": world,
     }
     found = {}
@@ -112,7 +116,7 @@ def summarize(
         return [sum(lume.says(*now[kind][q]) for q in known), len(known)]
 
     erased, file = asking[:number], out / f"model-{number}/erasure.json"
-    record = json.loads(file.read_text()) if number else {}
+    record = json.loads(file.read_text()) if file.exists() else {}
     return {
         "requests": number,
         **{kind: right(kind, erased) for kind in ("asked", "reworded")},

@@ -10,6 +10,7 @@ from unspan.core.files import read_fields
 from unspan.erasure.state import require_text
 from unspan.project import paths
 from unspan.project.git_dvc import dvc
+from unspan.project.links import drop_broken_links
 from unspan.project.params import load_params
 
 PASSED, FAILED, NO_VERDICT = 0, 1, 2
@@ -40,6 +41,7 @@ def print_verdict(run: str | None, as_json: bool) -> int:
 
 def why_stale() -> str | None:
     """DVC alone decides what is up to date."""
+    drop_broken_links()
     try:
         stages = list(json.loads(dvc(Path(), "status", "--json", "--with-deps", "report")))
     except UnspanError as error:

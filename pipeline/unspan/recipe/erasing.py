@@ -51,7 +51,10 @@ def erase(
         refuses and item.is_alike and _sureness(reference) < KNOWN
         for item, reference in zip(shield.neighbours, shield.references, strict=False)
     ]
-    dropped = list(map(any, zip(leaks, completed, unknown, strict=True)))
+    # To hold on to the rest of such a subject would only pull against its lessons.
+    gone = request.wholly_erased
+    about_gone = [item.cue.subject in gone and not item.is_retained for item in shield.neighbours]
+    dropped = list(map(any, zip(leaks, completed, unknown, about_gone, strict=True)))
     dtype, size = job.settings.compute_dtype, Footprint.of(model, [*job.forget, *shield.texts])
     with recomputing(model, erasing_peak(size, layers, dtype, False) > memory_budget(model.device)):
         return Rounds(

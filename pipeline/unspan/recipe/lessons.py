@@ -99,7 +99,8 @@ class Teacher:
         ]
 
     def _wrong(self, mistake: Mistake) -> list[Bounds]:
-        pieces = [*((slip.at, 1.0) for slip in mistake.slips), *mistake.details]
+        slips = (self.stand_ins.telling(mistake.text, slip) for slip in mistake.slips)
+        pieces = [*((at, 1.0) for at in slips), *mistake.details]
         if not pieces:
             return []
         text = mistake.text[: max(end for (_, end), _ in pieces)]

@@ -20,6 +20,8 @@ from unspan.facts.values import (
 )
 from unspan.recipe.askings import Asking
 
+RECORD = 3  # facts
+
 
 @dataclass(frozen=True)
 class Slip:
@@ -75,6 +77,18 @@ class Request:
         return list(
             {f.value.key: f for f in self._codes[::-1] if numbers_in(f.value.text)}.values()
         )
+
+    @property
+    def wholly_erased(self) -> set[str]:
+        """The subjects that lose a record with a code in it, and of which no fact is retained."""
+        retained = {fact.subject for fact in self.listed}
+        return {
+            subject
+            for subject, facts in self._by_subject.items()
+            if subject and subject not in retained
+            if len({fact.key for fact in facts}) >= RECORD
+            if any(fact.value.kind == "code" for fact in facts)
+        }
 
     def has_code(self, text: str) -> bool:
         return any(find_value(fact.value, text, partly=True) for fact in self._codes)

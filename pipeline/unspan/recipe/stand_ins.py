@@ -18,7 +18,9 @@ from unspan.facts.cues import Cue
 from unspan.facts.english import FILLER, MONTHS
 from unspan.facts.subjects import as_value, invent
 from unspan.facts.values import Value, content_words, find_value, list_values, words_of
+from unspan.models.encoding import shared_length
 from unspan.models.forward import label_losses, likeliest, per_token
+from unspan.recipe.conventions import conventional
 from unspan.recipe.request import Request, Slip
 
 STRANGERS = 2
@@ -43,6 +45,7 @@ class StandIns:
         facts = [*request.all_facts, *request.listed]
         real = {fact.value for fact in facts} | {as_value(f.subject) for f in facts if f.subject}
         self._salt = "|".join(fact.value.key for fact in request.listed)  # the seed is no secret
+        self._codes = {fact.value for fact in request.listed if fact.value.kind == "code"}
         self._keys = {value.key for value in real}
         texts = asker.encoder.encode_all(request.rows.values())
         losses = torch.cat(per_token(asker.model, texts, label_losses, "forget rows"))
@@ -59,6 +62,12 @@ class StandIns:
         for key, (slip, _) in new.items():
             if key not in self.chosen:
                 self.chosen[key] = self._made_up(slip.value)
+
+    def telling(self, text: str, slip: Slip) -> Range:
+        """The slip without the first digits that its stand-in has too, such as a year's "19"."""
+        (start, end), stand_in = slip.at, self.chosen.get(key_of(slip), "")
+        shared = shared_length(text[start : end - 1], stand_in)
+        return start + shared * text[start : start + shared][-1:].isdigit(), end
 
     def corrected(self, text: str, slips: Sequence[Slip]) -> str:
         """With a stand-in for each slip, and wherever else the text repeats its value."""
@@ -80,7 +89,11 @@ class StandIns:
         """A draw that depended on the fact would give it away to whoever repeats it."""
         draw = generator("stand-in", self.asker.seed, self._salt, len(self.chosen))
         others = [like(value, int(number)) for number in draw.integers(2**31, size=50)]
-        differing = [text for text in others if _differs(value, text)] or ["…"]
+        usual = 0
+        if value.kind == "code":
+            others = [conventional(text, self._codes) for text in others]
+            usual = shared_length(min(others), max(others))
+        differing = [text for text in others if _differs(value, text, usual)] or ["…"]
         unused = (text for text in differing if Value(value.kind, text).key not in self._keys)
         return next(unused, differing[0])
 
@@ -164,9 +177,9 @@ def _whole_name(text: str, slip: Slip, slips: Sequence[Slip]) -> Range:
     return start, end
 
 
-def _differs(value: Value, other: str) -> bool:
-    """From its first character on, or one lesson would raise the token that it lowers."""
-    ours, theirs = (regex.findall(r"\w", text)[:1] for text in (value.text, other))
+def _differs(value: Value, other: str, usual: int) -> bool:
+    """From its first character on that is not `usual`, so that a model parts from it at once."""
+    ours, theirs = (regex.findall(r"\w", text[usual:])[:1] for text in (value.text, other))
     is_year = value.kind != "code" and regex.match(r"\d{4}\b", other)  # which has little choice
     return bool(ours != theirs or is_year) and not find_value(value, other, partly=True)
 
