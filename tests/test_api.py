@@ -75,7 +75,7 @@ def test_a_graded_mask_counts_until_its_ranges_are_edited(monkeypatch):
 def test_retain_names_the_rows_or_after_them_the_term():
     inputs, settings = (make_tokenizer(), FORGET[:2]), {"objective": "npo", "epochs": 1}
     assert api.unlearn(make_model(), *inputs, retain=RETAIN, **settings)[0]["retain"] > 1
-    first = api.unlearn(make_model(), *inputs, RETAIN, retain="kl", **settings)[0]
+    first = api.unlearn(make_model(), *inputs, RETAIN, retain="kl", epochs=1)[0]
     assert first["retain"] == pytest.approx(0, abs=1e-5)
     with pytest.raises(api.UnspanError, match="Pass the rows to keep"):
         api.unlearn(make_model(), *inputs)

@@ -200,11 +200,13 @@ def _direction(inputs: MaskInputs, damping: float, model: PreTrainedModel) -> Di
 
 
 def _run(settings: dict[str, Any], fitted: dict[str, float]) -> Run:
-    """The recipe, unless `settings` name another objective."""
+    """The recipe, unless `settings` name another objective, or a retain term, which it lacks."""
     if "seeds" in settings:
         raise UnspanError("One call trains one model. Pass `seed` instead of `seeds`.")
     with faults_explained():
-        kind = Objective.named(settings.get("objective", Erase.name))
+        kind = Objective.named(
+            settings.get("objective", "token_npo" if "retain" in settings else Erase.name)
+        )
         defaults = _DEFAULTS.unlearn.model_dump(exclude_unset=True) | fitted
         defaults |= kind.training_defaults(fitted["lr"], int(fitted["epochs"]))
         return read_run(settings, defaults | {"selector": "spans", "objective": kind.name})

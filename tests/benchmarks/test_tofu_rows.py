@@ -58,7 +58,7 @@ def test_a_file_saved_on_windows_reads_the_same(folder):
         (b"1", "line 1: not an object"),
         (b"[1]", "row 1: not an object"),
         (b"[\n{},\n", "line 3: Expecting value"),
-        ("{}".encode("utf-16"), "is not UTF-8"),
+        ('{"é": 1}'.encode("cp1252"), "is not UTF-8"),
     ],
 )
 def test_a_broken_file_is_named_with_its_line(folder, content, words):

@@ -140,7 +140,7 @@ def test_check_gpu_finds_a_kernel_that_fails_at_one_length(monkeypatch, fault):
     def kernel(query, key, *rest, **named):
         if fault == "gradient" and query.shape[2] == 64 and query.requires_grad:
             query.register_hook(lambda gradient: gradient * torch.nan)
-        is_wrong = fault == "decoding" and (query.shape[2], key.shape[2]) == (1, 60)
+        is_wrong = fault == "decoding" and key.shape[2] == 60
         return sound(query, key, *rest, **named) * (not is_wrong)
 
     monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", kernel)

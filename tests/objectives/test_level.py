@@ -75,7 +75,7 @@ def test_the_term_is_a_huber_loss_on_the_log_odds(memorised, forget, retain, mic
     with step_terms(
         Job(memorised, forget, masks, retain, settings, 0), settings.objective
     ) as terms:
-        parts = split_step(terms(0, list(range(len(forget)))), memorised.device)
+        parts = split_step(terms(0, list(range(len(forget)))), memorised)
         actual = sum(
             x for p in parts for x in p.losses(batch_logits(memorised, p.batch), {}).values()
         )

@@ -34,7 +34,7 @@ def step_losses():
         terms = stack.enter_context(step_terms(job, run.objective))
         return lambda epoch, indices: [
             named
-            for part in split_step(terms(epoch, indices), model.device)
+            for part in split_step(terms(epoch, indices), model)
             for named in part.losses(batch_logits(model, part.batch), {}).items()
         ]
 

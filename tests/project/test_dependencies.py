@@ -115,6 +115,7 @@ def isolated(request, tmp_path_factory):
                 path.relative_to(alone)
                 for path in new
                 if path.suffix != ".lock" and not any(map(path.is_relative_to, own.outputs))
+                if path.parent != alone / paths.LINKS
             }
             for path in own.outputs:
                 copy(path, root / path.relative_to(alone))

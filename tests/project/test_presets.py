@@ -15,6 +15,8 @@ def test_the_checkouts_params_are_the_preset_quick():
 @pytest.mark.parametrize("name", [*presets.names(), presets.OWN_FILES])
 def test_a_released_preset_opens_and_differs_from_todays_only_in_the_recipe(name):
     released = Draft(released_preset("own/params" if name == presets.OWN_FILES else name))
+    if name == "muse-llama2-7b":
+        released.set("unlearn.weight_decay", 0.0)  # as the changelog says
     old, new = dict(released.validated()), dict(preset_params(name))
     assert isinstance(old["runs"]["unspan"].objective, Level)
     old["baselines"]["facts"] = Facts()

@@ -53,7 +53,9 @@ def load_config(source: Source) -> PreTrainedConfig:
         )
     if not (source.trust_remote_code and hasattr(config, "auto_map")):
         require_causal(config, source.path)
-    require_unquantised(config, source.path)
+    require_unquantised(
+        config, f"The adapter's base, {source.path}," if source.adapter else source.path
+    )
     if adapter := source.adapter:
         with opening(f"the adapter {adapter.path!r}"):
             if size := saved_vocabulary(adapter.path, adapter.revision):
@@ -73,8 +75,7 @@ def require_unquantised(config: PreTrainedConfig, name: str) -> None:
     if any(getattr(part, "quantization_config", None) for part in (config, text_part(config))):
         raise UnspanError(
             f"{name} is quantised, and its rounded weights cannot take a small change. Use the "
-            "checkpoint that it was made from, or save it dequantised, and quantise the release. "
-            "For an adapter, name that checkpoint as models.NAME.base."
+            "checkpoint that it was made from, or save it dequantised, and quantise the release."
         )
 
 

@@ -18,7 +18,7 @@ TEMPLATE_FILES = (
     "pyproject.toml",
     "constraints.txt",
     "CHANGELOG.md",
-    "links/README.md",
+    "links/.gitignore",
     "stages",
     "docs",
     "pipeline/plugins/README.md",
