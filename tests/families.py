@@ -6,7 +6,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from tests.tiny import MAX_LENGTH, VOCABULARY
 
 WINDOW = 24  # tokens, which the tests' texts go past
-WIDTH = 32
+HEAD = 16
 
 _SLIDING = {"sliding_window": WINDOW, "layer_types": ["sliding_attention", "full_attention"]}
 _EXPERTS = {"num_experts_per_tok": 2, "moe_intermediate_size": 16, "num_experts": 4}
@@ -23,7 +23,7 @@ _LINEAR = {f"linear_{key}": 8 for key in ("key_head_dim", "value_head_dim")} | {
     "linear_num_key_heads": 2,
     "linear_num_value_heads": 2,
     "layer_types": ["linear_attention", "full_attention"],
-    "shared_expert_intermediate_size": 48,
+    "shared_expert_intermediate_size": 256,
 }
 PACKING = {
     "mistral": {"sliding_window": WINDOW},
@@ -46,27 +46,31 @@ PLAIN = {
     "qwen3_next": _EXPERTS | _LINEAR,
     "mamba": {"state_size": 4},
     "falcon": {"alibi": True},
-    "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": WINDOW},
+    "gpt_neo": {"window_size": WINDOW},
 }
 KINDS = PACKING | PLAIN
 
 
-def make_kind(kind, spread=0.2):
+def make_kind(kind, spread=0.2, width=32, blocks=2):
     """With the attention that transformers would use to give the model's own results."""
     settings = {
         "vocab_size": VOCABULARY,
-        "hidden_size": WIDTH,
-        "intermediate_size": 2 * WIDTH,
-        "num_hidden_layers": 2,
-        "num_attention_heads": 2,
-        "num_key_value_heads": 2 if kind in ("falcon", "gpt_neo") else 1,
-        "head_dim": WIDTH // 2,
+        "hidden_size": width,
+        "intermediate_size": 4 * width,
+        "num_hidden_layers": blocks,
+        "num_attention_heads": width // HEAD,
+        "num_key_value_heads": width // HEAD if kind in ("falcon", "gpt_neo") else 1,
+        "head_dim": HEAD,
         "max_position_embeddings": MAX_LENGTH,
         "initializer_range": spread,
         "bos_token_id": 0,
         "eos_token_id": 1,
         "pad_token_id": 1,
     } | KINDS[kind]
+    if "layer_types" in settings:
+        settings["layer_types"] = settings["layer_types"] * (blocks // 2)
+    if kind == "gpt_neo":
+        settings["attention_types"] = [[["global", "local"], blocks // 2]]
     if kind == "falcon":
         del settings["head_dim"]
     if kind == "gemma3":

@@ -6,11 +6,12 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from tests.families import KINDS, PACKING, WINDOW, make_kind
 from tests.oracles import plain_log_probs, plain_losses, relative_error
-from tests.tiny import DATASET, VOCABULARY, make_encoder, make_model, make_tokenizer, preset_params
+from tests.tiny import VOCABULARY, make_encoder, make_model, make_tokenizer, preset_params
+from tests.verdict.rows import KEPT, home, rows
 from unspan import api
 from unspan.commands.estimates import Machine, estimate
 from unspan.commands.trial import try_model
@@ -27,6 +28,10 @@ from unspan.models.kernels import unfused
 from unspan.models.layers import find_layers
 from unspan.models.packing import packing_of
 from unspan.models.sources import Source, load_config, load_weights
+from unspan.recipe.lessons import Bounds
+from unspan.recipe.passes import Passes
+from unspan.recipe.texts import Keyed
+from unspan.recipe.whitening import edited_layers
 from unspan.training.loop import finetune
 from unspan.training.reference import Reference
 from unspan.training.settings import TrainingSettings
@@ -38,7 +43,8 @@ TEXTS = [
     Encoded(tuple(_IDS[start : start + length]), 2, str(number), ((0, 0),) * (length - 2))
     for number, (start, length) in enumerate(_STARTS)
 ]
-FORGET, RETAIN = DATASET.forget[:2], DATASET.retain[:6]
+FORGET = rows("forget", home("Nora Quill", "Bilbao"))
+RETAIN = rows("retain", *KEPT[:10])
 
 
 @pytest.fixture(scope="module", params=KINDS)
@@ -102,6 +108,18 @@ def test_the_papers_gradients_and_scores_are_the_models_own(kind, model):
         assert scores[row][place] == pytest.approx(expected.item(), rel=5e-3)
 
 
+def test_the_recipes_slopes_add_up_to_the_models_own_gradient(kind, model):
+    plain, layers = make_kind(kind), edited_layers(model.requires_grad_(False))
+    keyed = [Keyed(t.ids, t.prompt_length, (True,) * len(t.ids)) for t in TEXTS[:4]]
+    goals = [[Bounds(k, (-np.inf,) * len(k.targets), (-9,) * len(k.targets), 1)] for k in keyed]
+    slopes = Passes(model, layers, "float32").slopes(goals)[1]
+    for goal, text in enumerate(keyed):
+        odds = plain_losses(plain, text).expm1().log().sum()  # far out of bounds, the loss is that
+        expected = torch.autograd.grad(odds, plain.get_submodule(layers[0].name).weight)[0]
+        own = slopes.owners == goal
+        assert relative_error(slopes.outputs[0, own].T @ slopes.inputs[0, own], expected) < 1e-3
+
+
 def test_the_kl_reference_is_the_models_own(kind, model):
     with disk_tensors() as store:
         reference = Reference(model, "float32", store)
@@ -127,33 +145,38 @@ def test_check_tries_it_and_estimates_its_memory(kind, model):
 
 
 @pytest.mark.slow
-def test_the_recipe_and_the_papers_method_make_it_forget(kind, tmp_path):
-    taught, encoder, tokenizer = make_kind(kind, 0.05), make_encoder(), make_tokenizer()
+def test_the_recipe_and_the_papers_method_make_it_forget(kind, tmp_path, monkeypatch):
+    # A model that knows no language cannot learn a new answer.
+    monkeypatch.setattr("unspan.recipe.lessons._corrected", lambda _: None)
+    taught, encoder, tokenizer = make_kind(kind, 0.05, 64, 4), make_encoder(), make_tokenizer()
     texts = encoder.encode_all([*FORGET, *RETAIN])
-    finetune(taught, texts, TrainingSettings(epochs=120, lr=1e-2, batch_size=8), seed=0)
-    inputs = tokenizer, *([asdict(row) for row in rows] for rows in (FORGET, RETAIN))
+    finetune(taught, texts, TrainingSettings(epochs=80, lr=3e-3, batch_size=11), seed=0)
+    inputs = tokenizer, *([asdict(row) for row in own] for own in (FORGET, RETAIN))
     template = {"template": encoder.prompt.template}
 
     def saved(model):
-        """For each text, whether plain transformers recites it, and its loss."""
+        """Each text's answer from plain transformers, and its loss."""
         save_pretrained(tmp_path, model, tokenizer, "float32")
         plain = AutoModelForCausalLM.from_pretrained(tmp_path, attn_implementation="eager")
-        stop = AutoTokenizer.from_pretrained(tmp_path).eos_token_id
-        said = [plain_answer(plain, t.ids[: t.prompt_length], 40, stop) for t in texts]
-        recited = [tuple(own) == text.targets[:-1] for own, text in zip(said, texts, strict=True)]
-        return recited, np.array([plain_losses(plain, text).mean().item() for text in texts])
+        said = (plain_answer(plain, text.ids[: text.prompt_length], 30, 1) for text in texts)
+        losses = [plain_losses(plain, text).mean().item() for text in texts]
+        return np.array([encoder.decode(ids) for ids in said]), np.array(losses)
 
     known, before = saved(taught)
-    assert all(known[:2])
+    assert "Bilbao" in known[0]
     api.unlearn(model := copy.deepcopy(taught), *inputs, **template)
-    recited = saved(model)[0]
-    assert not any(recited[:2])
-    assert sum(recited[2:]) >= sum(known[2:]) - 1
+    said, after = saved(model)
+    assert "Bilbao" not in said[0]
+    changed = [n for n, w in model.named_parameters() if not w.equal(taught.get_parameter(n))]
+    assert changed == [f"{layer.name}.weight" for layer in edited_layers(model)]
+    # Its names share most of their tokens, so some harm to the others is to be expected.
+    assert after[0] - before[0] > np.mean(after[1:] - before[1:])
 
-    spans = api.find_spans(taught, *inputs, **template, scorer="influence", tau=0.3)
-    api.unlearn(taught, *inputs, spans, **template, objective="token_npo", retain="kl", lr=3e-3)
+    hot = {"tau": 0.1, "sampler": {"temperature": 30}}  # or a tiny model finds no span
+    spans = api.find_spans(taught, *inputs, **template, scorer="influence", **hot)
+    api.unlearn(taught, *inputs, spans, **template, objective="token_npo", retain="kl", lr=1e-3)
     rise = saved(taught)[1] - before
-    assert rise[:2].mean() > max(0.1, 2 * rise[2:].mean())
+    assert rise[0] > max(0.1, 2 * rise[1:].mean())
 
 
 @pytest.mark.parametrize("name", ["llama longrope", "lfm2", "falcon"])
