@@ -3,6 +3,7 @@
 import csv
 import json
 
+import numpy as np
 import openpyxl
 import polars as pl
 
@@ -92,6 +93,11 @@ TABLES = {
         p,
         [["messages", "subject"]]
         + [[repr(row["m"]), row["subject"]] for row in with_subjects("m", chats())],
+    ),
+    "datasets.csv": lambda p: delimited(
+        p,
+        [["messages", "subject"]]
+        + [[str(np.array(row["m"])), row["subject"]] for row in with_subjects("m", chats())],
     ),
     "table.parquet": lambda p: pl.DataFrame(records()).write_parquet(p),
     "chat.parquet": lambda p: pl.DataFrame(with_subjects("messages", chats())).write_parquet(p),

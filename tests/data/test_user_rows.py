@@ -125,6 +125,9 @@ def test_less_usual_files(tmp_path, name, content, settings, expected):
         ("a.csv", "q,a\nWho?,Zoë".encode("cp1252"), r"not UTF-8 text.*data\.forget\.encoding"),
         ("a.csv", "text\nLi\0Wu", "row 2: `text` holds a NUL"),
         ("a.txt", "Our list\ntext\tid\nLi\t1", r"may be a table, going by line 2.*\.unit"),
+        ("a.txt", "Text\n----\nLi lives here.", "may be a table, going by line 1"),
+        ("a.txt", "Question : Who?\nAnswer   : Li", "may be a table, going by line 1"),
+        ("a.csv", "prompt,completion\n[{'role': 'user' 'content': 'a'],b", "must be a list like"),
         ("a.txt", "Name;Town\nLi;Oslo", "may be a table, going by line 1"),
         ("a.txt", "\nName Town\n---- ----\nLi   Oslo", "may be a table, going by line 3"),
         ("a.jsonl", '{"messages": [{"role": "user", "ask": "a"}]}',
@@ -149,7 +152,7 @@ def test_less_usual_files(tmp_path, name, content, settings, expected):
         ("a.json", '[{"role": "user", "content": "a"}]', "it is one message"),
         ("a.json", '[{"messages": [], "answer": "a"}]', "it has both 'messages', 'answer'"),
     ],
-    ids=range(34),
+    ids=range(37),
 )  # fmt: skip
 def test_a_fault_is_named_with_its_place(tmp_path, name, content, words):
     with pytest.raises(UnspanError, match=words):
@@ -198,7 +201,8 @@ SPOKEN = marked_up("Dialling.", "She is in Oslo.", [CALL])
         {
             "content": "Dialling.",
             "thinking": "She is in Oslo.",
-            "function_call": CALL | {"arguments": json.dumps(CALL["arguments"])},
+            "reasoning": "She is in Oslo.",
+            "function_call": CALL | {"arguments": json.dumps(CALL["arguments"] | {"to": None})},
         },
         {
             "content": [
@@ -211,7 +215,7 @@ SPOKEN = marked_up("Dialling.", "She is in Oslo.", [CALL])
 )
 def test_thoughts_and_calls_are_targets_and_other_text_is_named(tmp_path, capsys, message):
     turns = [{"role": "user", "content": "Call her.", "note": "Her home number"}]
-    turns += [{"role": "assistant"} | message, {"role": "tool", "content": "Busy"}]
+    turns += [{"role": "assistant"} | message, {"role": "tool", "content": {"line": "busy"}}]
     examples = read_saved(tmp_path, "a.jsonl", json.dumps({"messages": turns}))
     assert pairs(examples) == [("Call her.", SPOKEN)]
     output = capsys.readouterr().out

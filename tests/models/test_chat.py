@@ -122,3 +122,33 @@ def test_a_document_gets_a_first_token_only_if_it_lacks_one(kind, start, added):
 def test_a_row_that_the_template_refuses_or_cuts_is_named(said, words):
     with pytest.raises(UnspanError, match=f"row-1.*{words}"):
         parts(chat(template(said)), "555-0142", history=(("system", "Be brief."),))
+
+
+def test_a_template_with_a_switch_is_asked_with_thinking_off():
+    encoder = chat("{{ 'ON' if enable_thinking is not false else 'OFF' }}" + template())
+    assert parts(encoder, "555-0142")[0] == f"OFF{ASKED}"
+    assert parts(encoder, marked_up("No.", "Hm.", []))[0] == f"ON{ASKED}"
+
+
+def test_an_answer_keeps_its_header_where_the_whole_conversation_starts_otherwise():
+    said = (
+        "{{ m.content if m.role != 'system' or add_generation_prompt }}"
+        "{% for c in m.tool_calls or [] %}CALL {{ c.function | tojson }}{% endfor %}"
+    )
+    header = "{{ 'final:' if m.role == 'assistant' and not m.tool_calls }}"
+    prompt = "<s><turn>system\nBe brief.<end>\n" + ASKED.removeprefix("<s>")
+    encoder = chat(template(header + said))
+    assert parts(encoder, "final:555-0142<end>", ASKED) == (f"{ASKED}final:", "555-0142<end>")
+    history = (("system", "Be brief."),)
+    assert parts(encoder, "555-0142", history=history) == (f"{prompt}final:", "555-0142<end>")
+    called = parts(encoder, marked_up("", "", [CALL]), history=history)
+    assert (called[0], called[1][:14]) == (prompt, 'CALL {"name": ')
+
+
+def test_text_that_a_template_drops_beside_a_call_is_named():
+    encoder = chat(template("{{ m.tool_calls[0].function if m.tool_calls else m.content }}"))
+    answer = marked_up("Dialling Oslo.", "", [CALL])
+    with pytest.raises(UnspanError, match=r"row-1.*only a part of its text and calls"):
+        parts(encoder, answer)
+    history = ("user", "Call her."), ("assistant", answer), ("tool", "Busy")
+    assert parts(encoder, "Busy.", "", history)[1] == "Busy.<end>"

@@ -6,10 +6,10 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
 from tests.families import KINDS, PACKING, WINDOW, make_kind
-from tests.oracles import plain_log_probs, plain_losses, relative_error
+from tests.oracles import plain_greedy, plain_log_probs, plain_losses, relative_error
 from tests.tiny import VOCABULARY, make_encoder, make_model, make_tokenizer, preset_params
 from tests.verdict.rows import KEPT, home, rows
 from unspan import api
@@ -204,3 +204,22 @@ def test_the_kl_reference_refuses_logits_that_it_cannot_follow():
 def test_check_names_the_method_that_a_models_code_cannot_serve():
     with pytest.raises(UnspanError, match=r"cannot give the paper's token scores .* another mask"):
         try_model(make_model("bloom", attention="eager"), preset_params("quick-all"), TEXTS[1])
+
+
+def test_rows_are_decoded_alone_where_a_models_cache_mixes_them():
+    model = make_model("rwkv", attention="eager")
+    prompts = [_IDS[:5], _IDS[5:10], _IDS[10:15]]
+    assert greedy(model, prompts, [6] * 3, ()) == [plain_greedy(model, p, 6, ()) for p in prompts]
+
+
+def test_a_model_that_reads_images_is_loaded_whole(tmp_path):
+    text = make_kind("qwen3_next").config.to_dict() | {"model_type": "qwen3_5_text"}
+    vision = {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2}
+    config = AutoConfig.for_model("qwen3_5", text_config=text, vision_config=vision)
+    whole = AutoModelForImageTextToText.from_config(config).eval()
+    whole.save_pretrained(tmp_path)
+    model = load_weights(Source(str(tmp_path)))
+    assert model.state_dict().keys() == whole.state_dict().keys()
+    assert try_model(model, preset_params("quick-all"), TEXTS[1])
+    (losses,), _ = teacher_force(model, TEXTS[2:3], "")
+    torch.testing.assert_close(losses, plain_losses(whole, TEXTS[2]), atol=2e-4, rtol=0)

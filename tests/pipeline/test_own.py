@@ -47,7 +47,7 @@ def test_a_changed_tokenizer_or_base_reruns_the_model(tmp_path):
     adapted.save_pretrained(tmp_path / "adapter")
     make_tokenizer().save_pretrained(tmp_path / "tokenizer")
     delimited(tmp_path / "forget.csv", [HEADER, *FORGET])
-    tokenizer = f"models.target.tokenizer={tmp_path / 'tokenizer'}"
+    tokenizer = "models.target.tokenizer=tokenizer"
     home.run("unspan", "init", "p", "--model", "adapter", "--forget", "forget.csv", "-S", tokenizer)
     project = Project(tmp_path / "p")
     project.repro("model@target")

@@ -1,5 +1,6 @@
 """`unspan init` for a user's own model: the params, and the files in data/input."""
 
+import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,7 @@ from unspan.corpus.search import RETAIN_ROWS
 from unspan.data.duplicates import describe
 from unspan.data.files import text_files
 from unspan.data.user_rows import InputSettings, as_json_lines, read_input
+from unspan.models.folders import local_folders
 from unspan.models.settings import PromptSettings
 from unspan.project import paths
 from unspan.project.edits import Draft
@@ -90,6 +92,7 @@ class SetUp:
         else:
             self._name_model(str(options.model))
         self._name_files()
+        self._make_folders_absolute()
         data = self._params().data
         if not isinstance(data, OwnFiles) or data.local != paths.INPUT:
             raise UnspanError("init chooses data.source and data.folder itself. Do not set them.")
@@ -124,6 +127,13 @@ class SetUp:
             raise UnspanError(f"--model is {model}, which is not a folder. Name one, or a Hub id.")
         else:
             self.draft.set("models.target.hub", model)
+
+    def _make_folders_absolute(self) -> None:
+        """The stages run in the project, and not where the user stands."""
+        target = self._params().models["target"]
+        for key, folder in local_folders(target).items():
+            if not folder.is_absolute():
+                self.assignments.append(f"models.target.{key}={json.dumps(str(folder.resolve()))}")
 
     def _name_files(self) -> None:
         for name, given in (("forget", self.options.forget), ("retain", self.options.retain)):

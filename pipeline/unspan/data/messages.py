@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,6 +20,8 @@ _ROLES = {
     **dict.fromkeys(("assistant", "gpt", "model", "function call"), "assistant"),
     **dict.fromkeys(("tool", "function", "observation", "ipython"), "tool"),
 }
+_KEY = r"""['"](?:role|content)['"]:"""
+_OPENS_MESSAGES = re.compile(rf"\s*\[\{{{_KEY}.*{_KEY}", re.DOTALL)
 _TEXTS = ("content", "value", "text", "parts", "refusal")
 _THOUGHTS = ("reasoning content", "reasoning", "thinking")
 _CALLS = ("tool calls", "function call")
@@ -59,9 +62,9 @@ class Conversation:
 
 
 def as_messages(cell: Any) -> list[dict[str, Any]] | None:
-    """In a table's cell they are JSON, or Python as pandas writes it."""
+    """In a table's cell they are JSON, or Python as pandas and NumPy write it."""
     if isinstance(cell, str) and cell.lstrip().startswith("["):
-        for parse in (_from_json, ast.literal_eval):
+        for parse in (_from_json, ast.literal_eval, _from_numpy):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return as_messages(parse(cell.strip()))
     return cell if isinstance(cell, list) and all(isinstance(m, dict) for m in cell) else None
@@ -69,6 +72,8 @@ def as_messages(cell: Any) -> list[dict[str, Any]] | None:
 
 def is_conversation(cell: Any) -> bool:
     """Unlike an answer that is a list of something else."""
+    if isinstance(cell, str) and _OPENS_MESSAGES.match(cell):
+        return True  # and if it does not parse, it is refused
     messages = as_messages(cell) or [{}]
     return all(column_name(m.get("role") or m.get("from")) in _ROLES for m in messages)
 
@@ -84,11 +89,14 @@ class _Said:
 
     @property
     def text(self) -> str:
-        return marked_up("\n".join(self.content), "\n".join(self.thoughts), self.calls)
+        thoughts = dict.fromkeys(self.thoughts)  # some servers give one under two names
+        return marked_up("\n".join(self.content), "\n".join(thoughts), self.calls)
 
     def take(self, name: str, value: Any) -> bool:
         """Whether it knows the field."""
         if name in _TEXTS:
+            if isinstance(value, dict) and name == "content":  # a tool's result
+                value = json.dumps(_plain(value), ensure_ascii=False)
             joined = "".join(self._parts(value)) if isinstance(value, list) else value
             self.content += filter(None, [cell_text(joined, self.where)])
         elif name in _THOUGHTS:
@@ -101,7 +109,9 @@ class _Said:
     def _parts(self, parts: list[Any]) -> Iterator[str]:
         for part in parts:
             given = part if isinstance(part, dict) else {"text": part}
-            if isinstance(given.get("text"), str):
+            if given.get("thought") is True:
+                self.take("thinking", given.get("text"))
+            elif isinstance(given.get("text"), str):
                 yield given["text"]
             elif given.get("type") == "thinking":
                 self.take("thinking", given.get("thinking"))
@@ -128,10 +138,15 @@ def _from_json(text: str) -> Any:
     return json.loads(text, parse_int=Typed, parse_float=Typed)
 
 
+def _from_numpy(text: str) -> Any:
+    """Which has a line end in the place of each comma."""
+    return ast.literal_eval(re.sub(r"\}\n +\{", "}, {", text))
+
+
 def _plain(value: Any) -> Any:
-    """With numbers as numbers, and nothing that JSON lacks."""
+    """With numbers as numbers. Parquet gives each row the others' keys, without a value."""
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _plain(item) for key, item in value.items() if item is not None}
     if isinstance(value, list):
         return list(map(_plain, value))
     if isinstance(value, Typed):

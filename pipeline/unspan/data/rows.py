@@ -4,7 +4,7 @@ import json
 import math
 import re
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 
@@ -50,6 +50,8 @@ def cell_text(cell: Any, name: str) -> str:
         return ""
     if not isinstance(cell, str | int | float | Decimal | date):
         raise UnusableRow(f"`{name}` holds a {type(cell).__name__}. It must be one text")
+    if isinstance(cell, datetime) and cell.time() == time():  # pandas has no type for a day
+        return cell.date().isoformat()
     if isinstance(cell, bool):
         return json.dumps(cell)
     text = str(cell).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").strip()

@@ -16,8 +16,10 @@ from unspan.core.markup import THINK, marked_up, thinks, unmarked
 from unspan.models.settings import DATE_FORMAT, PromptSettings
 
 _ANSWER, _QUESTION = "\ue000", "\ue001"  # stand for texts, to show where the template puts them
+_PROBE = [("user", _QUESTION)]
 _CALL_ID = "call00001"  # some templates ask for nine characters
 _THOUGHT_KEYS = ("reasoning_content", "thinking", "reasoning")
+_WANTS_NONE = re.compile(r"content(?:'\])? is none *-?%\}\s*\{%-? (?:for|set)")  # beside a call
 _MARKUP = {"think", "tool_call", "name", "arguments"}
 
 
@@ -27,10 +29,12 @@ class Refused(Exception):
 
 @dataclass(frozen=True)
 class _Frame:
-    before: str  # an answer, in the template's text of the whole conversation
+    """The two prompts are what the model meets in use. A whole conversation may start otherwise."""
+
+    open: str  # the prompt that leaves a thought or a call to the model
+    direct: str  # the one that the text of an answer follows at once
+    before: str  # that text, in the whole conversation
     after: str
-    direct: str  # makes the model answer at once, which a model that thinks does after a thought
-    thinking: str  # leaves that to the model
 
 
 class Chat:
@@ -49,45 +53,63 @@ class Chat:
 
     def prompt(self, turns: Sequence[Turn], answer: str = "") -> str:
         """Up to where an answer begins. It may be one that opens with a thought."""
-        frame = self._frame(turns)
-        return frame.thinking if thinks(answer) else frame.direct
+        frame = self._frame(turns, thinks(answer))
+        return frame.open if thinks(answer) else frame.direct
 
     def answered(self, turns: Sequence[Turn], answer: str) -> tuple[str, str]:
         """The prompt, and all that follows it."""
-        frame, whole = self._frame(turns), self._render(turns, answer)
-        for role, text in self._with_system(turns):
-            if not _has_words(frame.direct, unmarked(text)[0].rpartition("</think>")[2]):
-                raise Refused(
-                    f"leaves out or rewrites its {role} turn. Move that text to another turn, or "
-                    "use a plain prompt.template"
-                )
-        if not thinks(answer) and whole.startswith(frame.before):
-            prompt, rest = frame.direct, whole.removeprefix(frame.before)
-        else:
-            prompt = frame.thinking.rstrip(" ")
-            rest = whole.removeprefix(prompt) if whole.startswith(prompt) else ""
+        frame, opened = self._frame(turns, thinks(answer)), thinks(answer)
+        self._require_shown(turns, frame.direct)
+        header = frame.direct.removeprefix(frame.open)
+        if header.strip() and answer.startswith(header) and not opened:  # it was rendered too
+            return frame.direct, answer.removeprefix(header)
+        whole, stem = self._render(turns, answer, opened), frame.before.removesuffix(header)
+        starts = [] if opened else [(frame.before, frame.direct)]
+        starts += [(start.rstrip(" "), frame.open.rstrip(" ")) for start in (frame.open, stem)]
+        found = ((p, whole.removeprefix(start)) for start, p in starts if whole.startswith(start))
+        prompt, rest = next(found, ("", ""))
         if rest and _has_words(rest, answer):
             return prompt, rest
-        if "</think>" in answer or unmarked(answer)[2]:  # which many templates show only as written
+        content, _, calls = unmarked(answer)
+        if calls and not _has_words(rest, marked_up(content, "", calls)):
+            raise Refused("writes only a part of its text and calls. Give each a turn of its own")
+        if "</think>" in answer:  # many templates leave every thought out
             return self.prompt(turns, answer), answer + frame.after
         raise Refused(
             "rewrites its answer, which therefore cannot be located. Write the prompt out as a "
             "plain prompt.template"
         )
 
-    def _frame(self, turns: Sequence[Turn]) -> _Frame:
-        asked = self._render(turns, None)
-        before, _, after = self._render(turns, _ANSWER).rpartition(_ANSWER)
+    def _require_shown(self, turns: Sequence[Turn], prompt: str) -> None:
+        """In use, a model sees no earlier thought, and often no text beside an earlier call."""
+        for role, text in self._with_system(turns):
+            content, _, calls = unmarked(text)
+            shown = marked_up("", "", calls) or content.rpartition("</think>")[2]
+            if not _has_words(prompt, shown):
+                raise Refused(
+                    f"leaves out or rewrites its {role} turn. Move that text to another turn, or "
+                    "use a plain prompt.template"
+                )
+
+    def _frame(self, turns: Sequence[Turn], thinking: bool = False) -> _Frame:
+        asked = self._render(turns, None, thinking)
+        before, _, after = self._render(turns, _ANSWER, thinking).rpartition(_ANSWER)
         agrees = before.startswith(asked.rstrip())
         if asked.rstrip().endswith(THINK):
             closed = before if agrees else f"{asked.rstrip()}\n\n</think>\n\n"
-            return _Frame(before, after, closed, asked.rpartition(THINK)[0])
-        thinking = before if before and asked.startswith(before) else asked
-        return _Frame(before, after, before if agrees else asked, thinking)
+            return _Frame(asked.rpartition(THINK)[0], closed, before, after)
+        if agrees:
+            return _Frame(asked[: len(before)], before, before, after)
+        if before and asked.startswith(before):
+            return _Frame(before, asked, before, after)
+        usual = self._frame(_PROBE, thinking) if turns != _PROBE else _Frame("", "", "", "")
+        return _Frame(asked, asked + usual.direct.removeprefix(usual.open), before, after)
 
-    def _render(self, turns: Sequence[Turn], answer: str | None) -> str:
+    def _render(self, turns: Sequence[Turn], answer: str | None, thinking: bool) -> str:
         if stem := self._rendered_beforehand(turns):
-            return stem + self._render([("user", _QUESTION)], answer).removeprefix(self._stem)
+            joint = self._stem.partition(_QUESTION)[2].strip()
+            rest = self._render(_PROBE, answer, thinking).partition(_QUESTION)[2]
+            return stem + rest.partition(joint)[2]
         said = [*self._with_system(turns), *([] if answer is None else [("assistant", answer)])]
         try:
             rendered = self._tokenizer.apply_chat_template(
@@ -96,6 +118,7 @@ class Chat:
                 add_generation_prompt=answer is None,
                 chat_template=self.template,
                 date_string=self._prompt.date,
+                enable_thinking=thinking,
             )
         except (TemplateError, TypeError) as error:
             remedy = "Remove prompt.system" if self._prompt.system else "Change the row's turns"
@@ -107,7 +130,7 @@ class Chat:
     @cached_property
     def _stem(self) -> str:
         """A prompt without any part of the answer."""
-        return self._frame([("user", _QUESTION)]).thinking.rstrip()
+        return self._render(_PROBE, None, True).rstrip().removesuffix(THINK).rstrip()
 
     def _rendered_beforehand(self, turns: Sequence[Turn]) -> str:
         """The stem of a question that has been through the template already."""
@@ -141,10 +164,10 @@ class Chat:
         for key in _THOUGHT_KEYS:
             if thought and re.search(rf"""[.'"]{key}\b""", self.template):
                 fields[key], thought = thought, ""
-        return {
-            "role": role,
-            "content": marked_up(content, thought, calls) if fields else text,
-        } | fields
+        said: str | None = marked_up(content, thought, calls) if fields else text
+        if not said and "tool_calls" in fields and _WANTS_NONE.search(self.template):
+            said = None
+        return {"role": role, "content": said} | fields
 
 
 def _has_words(rendered: str, text: str) -> bool:

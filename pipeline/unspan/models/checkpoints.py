@@ -12,7 +12,8 @@ from unspan.core.files import header, read_header, replacing, require
 from unspan.core.history import History, write_history
 from unspan.core.settings import Dtype
 from unspan.models.encoding import Encoder
-from unspan.models.pinning import ADAPTER_CONFIG, held, is_unchanged
+from unspan.models.folders import ADAPTER_CONFIG
+from unspan.models.pinning import held, is_unchanged
 from unspan.models.settings import ModelSettings, PromptSettings
 from unspan.models.sources import (
     GENERATION_CONFIG,

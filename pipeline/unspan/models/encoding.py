@@ -206,7 +206,9 @@ class Encoder:
     def _without_closer(self, text: str) -> str:
         """An answer that was rendered beforehand has the token that ends it."""
         closers = self._closers if text.endswith((">", "]")) else []
-        return next((text.removesuffix(c) for c in closers if c and text.endswith(c)), text)
+        while closer := next((c for c in closers if c and text.endswith(c)), None):
+            text = text.removesuffix(closer).rstrip()
+        return text
 
     def _require_known(self, ids: Iterable[int]) -> None:
         if (largest := max(ids)) >= self.vocabulary:

@@ -23,13 +23,16 @@ from unspan.models.calls import attention_mask, cache_inputs, read_prefix
 from unspan.models.devices import generation_rows, generation_tokens, steps_between_reads
 from unspan.models.encoding import shared_length
 from unspan.models.forward import draw_tokens
-from unspan.models.packing import packing_of
+from unspan.models.packing import HALF_TOLERANCE, differ, packing_of
+from unspan.models.shapes import vocabulary
 
 # Given logits as (rows, vocabulary), those rows' numbers and the step, returns tokens as (rows,).
 Pick = Callable[[Tensor, list[int], int], Tensor]
 
 # A start that all prompts share, such as a system message, is read once from this many tokens up.
 SHARED_FROM = 16
+
+_APART = "_unspan_keeps_rows_apart"
 
 
 def greedy(
@@ -116,10 +119,27 @@ def decode(
         (padded if fits else unpadded.setdefault(len(prompt), [])).append(row)
     yield from _decode_padded(model, padded, prompts, limits, stop_ids, pick)
     for alike in unpadded.values():
-        for rows in _batches(alike, prompts, limits):
+        together = len(alike) == 1 or _keeps_rows_apart(model)
+        for rows in _batches(alike, prompts, limits) if together else ([row] for row in alike):
             ids = to_device([prompts[row] for row in rows], model.device)
             written = _generate(model, ids, rows, limits, stop_ids, pick)
             yield from ((row, _through_stop(own[: limits[row]], stop_ids)) for row, own in written)
+
+
+def _keeps_rows_apart(model: PreTrainedModel) -> bool:
+    """RWKV's cache mixes them. The first call finds out."""
+    if not hasattr(model, _APART):
+        ids = to_device(np.arange(6).reshape(2, 3) + vocabulary(model.config) // 4, model.device)
+        seen: list[Tensor] = []
+
+        def pick(logits: Tensor, *_: object) -> Tensor:
+            seen.append(logits[-1:].clone())
+            return ids[0, :1].expand(len(logits))
+
+        for rows in ([0, 1], [1]):
+            _generate(model, ids[rows], rows, [3, 3], (), pick)
+        setattr(model, _APART, not differ(seen[:3], seen[3:], HALF_TOLERANCE))
+    return bool(getattr(model, _APART))
 
 
 def _generate(

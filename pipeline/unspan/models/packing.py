@@ -62,7 +62,7 @@ def _probe(model: PreTrainedModel) -> Packing:
             f"{name} does not turn token ids alone into logits ({first_line(error)}). "
             "Name a causal language model."
         ) from error
-    if _differ(padded, alone, PLAIN_SLACK * tolerance):
+    if differ(padded, alone, PLAIN_SLACK * tolerance):
         raise UnspanError(
             f"In {name}, a token's logits depend on later tokens or on the other texts of a "
             "batch. Name a causal language model."
@@ -76,7 +76,7 @@ def _probe(model: PreTrainedModel) -> Packing:
         batch, prefix = next(_together(model, rests, Packing())), read_prefix(model, ids[:SHARED])
         continued = batch_logits(model, batch, prefix=prefix)[batch.predictor_of]
         expected = [*alone, *(logits[SHARED:] for logits in alone[:2])]
-        if not _differ([*packed, continued], expected, tolerance):
+        if not differ([*packed, continued], expected, tolerance):
             return Packing(reach=limit)
     return replace(PLAIN, reach=limit)
 
@@ -94,7 +94,7 @@ def _logits(model: PreTrainedModel, batch: Batch) -> list[Tensor]:
     return list(batch_logits(model, batch)[batch.predictor_of].split(batch.target_counts))
 
 
-def _differ(found: Sequence[Tensor], expected: Sequence[Tensor], tolerance: float) -> bool:
+def differ(found: Sequence[Tensor], expected: Sequence[Tensor], tolerance: float) -> bool:
     """A model may rule tokens out with a huge logit. Broken weights are reported elsewhere."""
     ours, theirs = (
         torch.cat([*rows]).log_softmax(-1).clamp_min(-100) for rows in (found, expected)

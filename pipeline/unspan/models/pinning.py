@@ -1,6 +1,5 @@
 """From an entry of `models` to the exact files that it means."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +8,11 @@ from huggingface_hub import hf_hub_download
 
 from unspan.core.errors import UnspanError
 from unspan.core.files import hash_files
+from unspan.models.folders import ADAPTER_CONFIG, adapter_base
 from unspan.models.hub import first_held, opening
 from unspan.models.settings import ModelSettings
 from unspan.models.sources import Source
 
-ADAPTER_CONFIG = "adapter_config.json"
 CONFIG = "config.json"
 _WEIGHTS = {
     CONFIG: (
@@ -40,7 +39,7 @@ def locate(name: str, settings: ModelSettings) -> Source:
     source, config = _locate(str(settings.local or hub), settings.revision, settings, key, where)
     if config.name != ADAPTER_CONFIG:
         return source
-    base, revision = _base(config, settings)
+    base, revision = adapter_base(config, settings)
     if base:
         where = f"the adapter's base; {key}.base names another"
         found, config = _locate(base, revision, settings, key, where)
@@ -54,23 +53,6 @@ def locate(name: str, settings: ModelSettings) -> Source:
             f"model if it is merged, or else the adapter, with the model as {key}.base."
         )
     raise UnspanError(f"The adapter {source.path} needs a whole model. Name it as {key}.base.")
-
-
-def local_folders(settings: ModelSettings) -> dict[str, Path]:
-    """Those that the model reads beside its own, by their key."""
-    named = {"tokenizer": settings.tokenizer, "base": settings.base}
-    if settings.local and (config := settings.local / ADAPTER_CONFIG).is_file():
-        named["base"] = _base(config, settings)[0]
-    return {key: Path(path) for key, path in named.items() if path and Path(path).is_dir()}
-
-
-def _base(config: Path, settings: ModelSettings) -> tuple[str | None, str | None]:
-    """An adapter's, with its revision."""
-    if settings.base:
-        return settings.base, None
-    with opening(f"the adapter's {config}"):
-        adapter = json.loads(config.read_text(encoding="utf-8"))
-    return adapter.get("base_model_name_or_path"), adapter.get("revision")
 
 
 def weight_files(source: Source) -> list[Path]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+import transformers
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
@@ -104,7 +105,7 @@ def load_tokenizer(source: Source) -> PreTrainedTokenizerBase:
 def load_weights(source: Source, dtype: Dtype = "float32") -> PreTrainedModel:
     """On the chosen device, with dropout off: it would make results depend on batching."""
     with opening(f"the weights of {source.path!r}"):
-        result: Any = AutoModelForCausalLM.from_pretrained(
+        result: Any = _model_class(source).from_pretrained(
             source.path,
             revision=source.revision,
             dtype=getattr(torch, "float32" if source.adapter else dtype),
@@ -132,10 +133,17 @@ def load_weights(source: Source, dtype: Dtype = "float32") -> PreTrainedModel:
     return loaded
 
 
+def _model_class(source: Source) -> Any:
+    """Of some models that read images, AutoModelForCausalLM would keep only the part for text."""
+    config = load_config(replace(source, adapter=None))
+    named = config.architectures if text_part(config) is not config else None
+    return getattr(transformers, named[0], AutoModelForCausalLM) if named else AutoModelForCausalLM
+
+
 def stored_dtype(source: Source) -> str:
     """The one that `from_pretrained` gives it, which maps the files without reading them."""
     with opening(f"the weights of {source.path!r}"):
-        model = AutoModelForCausalLM.from_pretrained(
+        model = _model_class(source).from_pretrained(
             source.path,
             revision=source.revision,
             dtype="auto",

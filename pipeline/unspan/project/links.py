@@ -6,6 +6,7 @@ folder that it fills with links to their files. DVC hashes a dependency after th
 
 from collections.abc import Mapping
 
+from unspan.models.folders import local_folders
 from unspan.models.settings import ModelSettings
 from unspan.project import paths
 
@@ -14,8 +15,6 @@ WEIGHTS = (".safetensors", ".bin", ".pt", ".pth", ".gguf")
 
 def link_folders(models: Mapping[str, ModelSettings]) -> None:
     """For all models, so that one's stage does not put another's out of date."""
-    from unspan.models.pinning import local_folders
-
     wanted = {
         paths.LINKS / f"{name}-{key}-{file.name}": file.absolute()
         for name, settings in models.items()
