@@ -35,11 +35,13 @@ class Checkpoints:
     club: list[Member]
     folder: Path
     dtype: Dtype  # of the products in training
+    base: str = BASE
 
     @cached_property
     def encoder(self) -> Encoder:
-        tokenizer = AutoTokenizer.from_pretrained(BASE)
-        return Encoder(tokenizer, PromptSettings(template=CHAT), 2048, len(tokenizer))
+        tokenizer = AutoTokenizer.from_pretrained(self.base)
+        prompt = PromptSettings(template=CHAT) if tokenizer.chat_template else PromptSettings()
+        return Encoder(tokenizer, prompt, 2048, len(tokenizer))
 
     @property
     def recipes(self) -> dict[str, Callable[[], PreTrainedModel]]:
@@ -78,7 +80,7 @@ class Checkpoints:
         return _open(str(folder))
 
     def _taught(self, pairs: list[Pair], seed: int = 0, lr: float = 3e-4) -> PreTrainedModel:
-        return self._train(_open(BASE), pairs, seed, epochs=8, lr=lr)
+        return self._train(_open(self.base), pairs, seed, epochs=8, lr=lr)
 
     def _continued(self, name: str, pairs: list[Pair], without: str = "") -> PreTrainedModel:
         """Beside the other members' rows, so that it keeps those."""

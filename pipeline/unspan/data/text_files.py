@@ -54,13 +54,8 @@ def _doubt(head: Sequence[str], names: Collection[str]) -> int | None:
         is_aligned = len(words) > 1 and words <= {*names}
         is_underlined = words <= {*names} and "".join(head[place + 1 : place + 2]).startswith("--")
         is_listed = bool(re.match(r"\w+ +: ", line)) and column_name(line.split()[0]) in names
-        if (
-            is_underlined
-            or is_listed
-            or _is_header(line, names)
-            or _RULE.fullmatch(line)
-            or is_aligned
-        ):
+        is_printed = is_aligned or is_underlined or is_listed  # as PowerShell does
+        if is_printed or _is_header(line, names) or _RULE.fullmatch(line):
             return place
     for separator in SEPARATORS if len(head) > 1 else ():
         is_prose = separator in ",;" and re.search(rf"{separator}\s|\d,\d{{3}}", head[0])
