@@ -16,6 +16,7 @@ from tests.training.test_resume import resumed
 from unspan.commands.estimates import Machine, estimate
 from unspan.commands.random_models import shaped
 from unspan.core.tokens import Tokens, uniform_mask
+from unspan.models.batches import PACKED
 from unspan.models.devices import HEADROOM
 from unspan.models.footprint import LIBRARIES, Footprint
 from unspan.models.layers import recomputing
@@ -106,7 +107,7 @@ class Allocations(TorchDispatchMode):
 @pytest.mark.slow
 @pytest.mark.parametrize(("preset", "shape", "length"), LARGE)
 def test_a_real_training_step_of_a_7b_preset_allocates_less_than_80_gb(
-    preset, shape, length, micro_batch
+    preset, shape, length, micro_batch, monkeypatch
 ):
     """The loop's own code at full size, on tensors that have shapes but no memory behind them.
 
@@ -114,6 +115,7 @@ def test_a_real_training_step_of_a_7b_preset_allocates_less_than_80_gb(
     or its allocator add.
     """
     micro_batch(2048)
+    monkeypatch.setattr("unspan.models.packing._probe", lambda _: PACKED)  # which needs values
     run, rng = preset_params(preset).runs["npo"], np.random.default_rng(0)
     count = min(2 * run.batch_size, 6144 // length)  # enough for a second micro-batch
     texts = [Tokens(tuple(rng.integers(9000, size=length).tolist()), 1) for _ in range(count)]
