@@ -128,6 +128,7 @@ def test_less_usual_files(tmp_path, name, content, settings, expected):
         ("a.txt", "Text\n----\nLi lives here.", "may be a table, going by line 1"),
         ("a.txt", "Question : Who?\nAnswer   : Li", "may be a table, going by line 1"),
         ("a.csv", "prompt,completion\n[{'role': 'user' 'content': 'a'],b", "must be a list like"),
+        ("a.jsonl", '{"messages": [{"role": "user", "content": null}]}', "message 1 has no text"),
         ("a.txt", "Name;Town\nLi;Oslo", "may be a table, going by line 1"),
         ("a.txt", "\nName Town\n---- ----\nLi   Oslo", "may be a table, going by line 3"),
         ("a.jsonl", '{"messages": [{"role": "user", "ask": "a"}]}',
@@ -152,7 +153,7 @@ def test_less_usual_files(tmp_path, name, content, settings, expected):
         ("a.json", '[{"role": "user", "content": "a"}]', "it is one message"),
         ("a.json", '[{"messages": [], "answer": "a"}]', "it has both 'messages', 'answer'"),
     ],
-    ids=range(37),
+    ids=range(38),
 )  # fmt: skip
 def test_a_fault_is_named_with_its_place(tmp_path, name, content, words):
     with pytest.raises(UnspanError, match=words):

@@ -54,7 +54,7 @@ class Conversation:
                 self.unused[name] = f"{self.unused.get(name, '')}\n{value}".strip()
         is_context = is_context or fields.get(CONTEXT) is True or fields.get("weight") in (0, "0")
         is_target = _ROLES[role] == "assistant" and not is_context
-        needs_text = is_target or fields.keys().isdisjoint(_TEXTS)
+        needs_text = is_target or _ROLES[role] == "user" or fields.keys().isdisjoint(_TEXTS)
         if needs_text and not said.text and not any(map(fields.get, _CALLS)):
             raise UnusableRow(f"{where} has no text under `content`. Fill it in or remove it")
         self.targets += [len(self.turns)] * bool(is_target and said.text)
