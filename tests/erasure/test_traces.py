@@ -30,6 +30,7 @@ def test_a_trace_is_found_in_each_kind_of_file(tmp_path, monkeypatch, text):
     workbook(tmp_path / "a.xlsx", Sheet=[[text]])
     forms = [text.encode(), text.encode("utf-16"), json.dumps(text).encode(), table.getvalue()]
     forms += [
+        text.encode("ascii", "xmlcharrefreplace"),
         (tmp_path / "a.xlsx").read_bytes(),
         save({"w": torch.ones(9)}, {"a": json.dumps(text)}),
     ]

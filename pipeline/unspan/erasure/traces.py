@@ -54,7 +54,7 @@ class Traces:
 
 
 def _spelled(word: str) -> str:
-    """A letter may lack its accent, be escaped as in JSON, or be lost in another encoding."""
+    """A letter may lack its accent, be escaped as in JSON or XML, or be lost in another encoding."""
 
     def letter(character: str) -> str:
         if character.isascii():
@@ -63,7 +63,8 @@ def _spelled(word: str) -> str:
             json.dumps(c)[1:-1].replace("\\", r"\\+") for c in (character, character.upper())
         )
         plain = [re.escape(fold(character)), "\ufffd"] if fold(character).isascii() else []
-        return f"(?:{'|'.join([re.escape(character), *escaped, *plain])})"
+        numbered = (f"&#(?:{ord(c[0])}|x0*{ord(c[0]):x});" for c in (character, character.upper()))
+        return f"(?:{'|'.join([re.escape(character), *escaped, *numbered, *plain])})"
 
     return "".join(map(letter, word))
 
