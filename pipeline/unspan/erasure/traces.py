@@ -54,7 +54,7 @@ class Traces:
 
 
 def _spelled(word: str) -> str:
-    """A letter may lack its accent, be escaped as in JSON or XML, or be lost in another encoding."""
+    """A letter may lack its accent, be escaped for JSON or XML, or be lost in an encoding."""
 
     def letter(character: str) -> str:
         if character.isascii():
