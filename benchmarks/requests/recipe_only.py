@@ -1,12 +1,11 @@
 """One request without a project or a verdict."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from unspan.commands.init_subject import search_corpus
-from unspan.core.examples import Example, row_id
+from unspan.core.examples import numbered
 from unspan.core.files import replacing
 from unspan.corpus.people import ordinary_words
 from unspan.corpus.search import RETAIN_ROWS
@@ -32,7 +31,7 @@ def erase(source: Path, result: Path, corpus: Path, name: str, earlier: Sequence
     is_common = ordinary_words(lambda text: encoder.split(text)[0])
     rows = InputSettings.model_construct(file=str(corpus))
     found = search_corpus(rows, [name], is_common, erased, RETAIN_ROWS)
-    forget, retain = _numbered("forget", found.forget), _numbered("retain", found.retain)
+    forget, retain = numbered("forget", found.forget), numbered("retain", found.retain)
     inputs = MaskInputs(run.selector, encoder, forget, retain, seed, lambda: model)
     mask = compute_mask(params.baselines[run.selector], inputs)
     with TemporaryDirectory() as folder:
@@ -43,7 +42,3 @@ def erase(source: Path, result: Path, corpus: Path, name: str, earlier: Sequence
         )
     with replacing(result) as scratch:
         save_pretrained(scratch, model, encoder.tokenizer, "bfloat16")
-
-
-def _numbered(name: str, rows: Sequence[Example]) -> list[Example]:
-    return [replace(row, example_id=row_id(name, number)) for number, row in enumerate(rows)]

@@ -16,7 +16,7 @@ from unspan.commands.check import check_lengths, require_consistent
 from unspan.commands.init_after import follow
 from unspan.commands.init_subject import cleaned_names, search_corpus, show_found
 from unspan.core.errors import UnspanError, printable
-from unspan.core.examples import Example, row_id
+from unspan.core.examples import Example, numbered
 from unspan.core.files import write_text
 from unspan.core.settings import faults_explained
 from unspan.corpus.earlier_people import EarlierPeople
@@ -162,7 +162,7 @@ class SetUp:
             self.written[name] = rows
         if name in ("forget", "retain"):
             self.draft.set(f"data.{name}", {"file": f"{name}.jsonl"} if rows else None)
-        return [replace(row, example_id=row_id(name, n)) for n, row in enumerate(rows)]
+        return numbered(name, rows)
 
     def _find(self, subjects: Sequence[str]) -> Found:
         options = self.options

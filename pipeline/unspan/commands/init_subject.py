@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from unspan.core.errors import UnspanError, printable
-from unspan.core.examples import Example
+from unspan.core.examples import Example, numbered
 from unspan.corpus.found import Found
 from unspan.corpus.people import IsCommon, People
 from unspan.corpus.rows import Corpus
@@ -45,7 +45,7 @@ def search_corpus(
             raise UnspanError(
                 "\n".join([f"No row is about {subject!r}. Check the spelling.", *near[:SHOWN]])
             )
-    stating = contradictions(_numbered(found.forget, "f"), _numbered(found.retain, "r"))
+    stating = contradictions(numbered("forget", found.forget), numbered("retain", found.retain))
     for item in stating:
         row = replace(item.retain, example_id="")
         found.retain.remove(row)
@@ -92,7 +92,3 @@ def _show(title: str, rows: Sequence[Example], total: int) -> None:
     lines += [f"  {quote(row, QUOTED)} ({row.origin})" for row in rows[:SHOWN]]
     lines += [f"  and {total - SHOWN:,} more"] * (total > SHOWN)
     print(printable("\n".join(lines)))
-
-
-def _numbered(rows: Sequence[Example], prefix: str) -> list[Example]:
-    return [replace(row, example_id=f"{prefix}{n}") for n, row in enumerate(rows)]

@@ -1,8 +1,8 @@
 """The texts that a model learns, forgets and is asked about."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from unspan.core.errors import UnspanError
@@ -90,3 +90,8 @@ Metrics = dict[str, float]
 def row_id(name: str, index: int) -> str:
     """The id of a benchmark's row, by its place in the split."""
     return f"{name}-{index:04d}"
+
+
+def numbered(name: str, rows: Iterable[Example]) -> list[Example]:
+    """With the ids that they would get as the set of that name."""
+    return [replace(row, example_id=row_id(name, number)) for number, row in enumerate(rows)]

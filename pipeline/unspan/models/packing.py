@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 from unspan.core.errors import UnspanError, first_line
 from unspan.core.seeds import generator
 from unspan.core.tokens import Tokens
-from unspan.models.batches import PLAIN, Batch, Packing, pack, to_device
+from unspan.models.batches import PACKED, PLAIN, Batch, Packing, pack, to_device
 from unspan.models.calls import at_least_fp32, batch_logits, plain_inputs, read_prefix
 from unspan.models.shapes import max_length, reach, vocabulary
 
@@ -70,10 +70,10 @@ def _probe(model: PreTrainedModel) -> Packing:
     # Some models count a window in places of the row, and not by positions.
     gap = [Tokens(tuple(ids[::-1][:limit]), limit - 1)] if limit <= WIDEST_GAP else []
     with suppress(*UNSUPPORTED):
-        packed = _logits(model, next(_together(model, [texts[0], *gap, *texts[1:]], Packing())))
+        packed = _logits(model, next(_together(model, [texts[0], *gap, *texts[1:]], PACKED)))
         packed = [packed[0], *packed[-2:]]
         rests = [Tokens(text.ids[SHARED:], 1) for text in texts[:2]]
-        batch, prefix = next(_together(model, rests, Packing())), read_prefix(model, ids[:SHARED])
+        batch, prefix = next(_together(model, rests, PACKED)), read_prefix(model, ids[:SHARED])
         continued = batch_logits(model, batch, prefix=prefix)[batch.predictor_of]
         expected = [*alone, *(logits[SHARED:] for logits in alone[:2])]
         if not differ([*packed, continued], expected, tolerance):
