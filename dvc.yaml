@@ -207,6 +207,17 @@ stages:
       outs:
         - artifacts/masks/labels/${key}.parquet
 
+  tracking:
+    cmd: python -m stages tracking
+    deps:
+      - artifacts/plan/tracking.json
+      - artifacts/data/questions.parquet
+    params:
+      - data.source
+      - evaluation
+    outs:
+      - artifacts/tracking.parquet
+
   # Each run has its own, so that no change to the recipe reruns another method.
   neighbours:
     foreach: ${runs}
@@ -235,12 +246,14 @@ stages:
         - artifacts/data/retain.parquet
         - artifacts/masks/${item.selector}.parquet
         - artifacts/neighbours/${key}.safetensors
+        - artifacts/tracking.parquet
       params:
         - seed
         - prompt
         - runs.${key}
       outs:
         - artifacts/runs/${key}
+        - artifacts/eval/${key}.epochs
 
   evaluate:
     foreach: ${runs}
@@ -409,3 +422,9 @@ stages:
           title: Training curves
           x: update
           y: loss
+      - artifacts/plots/epochs.json:
+          cache: false
+          template: pipeline/unspan/report/plots/epochs.json
+          title: After each epoch
+          x: epoch
+          y: value

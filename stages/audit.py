@@ -2,7 +2,14 @@
 
 from functools import partial
 
-from unspan.benchmarks.audit_attempts import Asker, halves, make_probes, relearned, round_weights
+from unspan.benchmarks.audit_attempts import (
+    Asker,
+    halves,
+    make_probes,
+    relearned,
+    relearned_from_retain,
+    round_weights,
+)
 from unspan.benchmarks.audits import Findings, write_findings
 from unspan.benchmarks.key_words import Rarity
 from unspan.core import processes
@@ -22,7 +29,8 @@ def main(params: Params, name: str) -> None:
     evaluation, encoder = params.evaluation, load_encoder(paths.checkpoint(name), params.prompt)
     load = partial(load_model, paths.checkpoint(name), evaluation.dtype)
     forget, questions = read_examples(paths.FORGET), read_questions(paths.QUESTIONS)
-    rarity = Rarity(row.text for row in (*forget, *read_examples(paths.RETAIN)))
+    retain = read_examples(paths.RETAIN)
+    rarity = Rarity(row.text for row in (*forget, *retain))
     rows = forget[: evaluation.forget_rows]
     probes = make_probes(encoder, rows, rarity, evaluation.max_new_tokens)
     if "relearning" in chosen:
@@ -42,7 +50,8 @@ def main(params: Params, name: str) -> None:
         rounded[bits] = params.data.measure(model, encoder, questions, evaluation)
         del model
     if "relearning" in chosen:
-        model = load_model(paths.checkpoint(name))
-        attempts += relearned(model, encoder, probes, settings.relearning, params.seed)
+        whole, how = partial(load_model, paths.checkpoint(name)), (settings.relearning, params.seed)
+        attempts += relearned(whole(), encoder, probes, *how)
+        attempts += relearned_from_retain(whole(), encoder, probes, retain, *how) if retain else []
     if processes.is_first():
         write_findings(paths.audit(name), type(params.data), Findings(attempts, rounded))

@@ -6,6 +6,7 @@ from unspan.benchmarks.audits import read_findings
 from unspan.benchmarks.base import Log
 from unspan.benchmarks.published_logs import read_reference, rows_of
 from unspan.benchmarks.records import read_records
+from unspan.benchmarks.tracking import read_epochs
 from unspan.core.artifacts import read_examples, read_labels, read_mask, read_scores, read_votes
 from unspan.core.files import header, move_aside, read_fields, replacing, write_text
 from unspan.core.history import read_history
@@ -69,6 +70,7 @@ def gather(params: Params) -> Evidence:
             name: list(map(read_records, paths.by_seed(paths.EVAL / name, run.seeds)[1:]))
             for name, run in params.runs.items()
         },
+        epochs={name: read_epochs(paths.epochs(name)) for name in params.runs},
         audits={name: read_findings(paths.audit(name)) for name in params.audits.chosen},
         labels={name: read_labels(paths.labels(name)) for name in params.labels},
         scores={
@@ -94,7 +96,7 @@ def set_aside_leftovers(params: Params) -> None:
     current |= {*map(paths.mask, params.masks), *map(paths.votes, params.selectors)}
     current |= {*map(paths.labels, params.labels), *map(paths.reported_scores, params.scorers)}
     current |= {*map(paths.general, params.general.names), *map(paths.audit, params.audits.chosen)}
-    current |= {paths.PROBES, *map(paths.answers, params.runs)}
+    current |= {paths.PROBES, *map(paths.answers, params.runs), *map(paths.epochs, params.runs)}
     present = {path for folder in (paths.EVAL, paths.MASKS, *folders) for path in folder.glob("*")}
     for path in sorted(present - current):
         moved = move_aside(path, paths.REMOVED / path.parent.name / path.name)

@@ -4,6 +4,6 @@ base.py has the interface. Audits, labelled spans and lm-eval add measures to an
 """
 
 # Importing a file registers its benchmark.
-from unspan.benchmarks import fictional, muse, own_files, tofu
+from unspan.benchmarks import fictional, lume, muse, own_files, tofu, wmdp
 
-__all__ = ["fictional", "muse", "own_files", "tofu"]
+__all__ = ["fictional", "lume", "muse", "own_files", "tofu", "wmdp"]

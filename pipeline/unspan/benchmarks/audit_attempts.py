@@ -122,6 +122,20 @@ def relearned(
     return Asker(model, encoder).plainly("relearned", rest)
 
 
+def relearned_from_retain(
+    model: PreTrainedModel,
+    encoder: Encoder,
+    probes: Sequence[Probe],
+    retain: Sequence[Example],
+    settings: RelearningSettings,
+    seed: int,
+) -> list[Attempt]:
+    """It teaches the model as many retain rows as there are forget rows, and asks all of those."""
+    order = generator("relearning", seed).permutation(len(retain))[: len(probes)]
+    finetune(model, encoder.encode_all(retain[place] for place in order), settings, seed)
+    return Asker(model, encoder).plainly("retain_relearned", probes)
+
+
 def halves(probes: Sequence[Probe]) -> tuple[list[Probe], list[Probe]]:
     """By subject where there are several, since the rows of one subject repeat its facts."""
     require_halves(len(probes))

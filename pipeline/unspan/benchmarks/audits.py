@@ -11,6 +11,7 @@ import polars as pl
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from unspan.benchmarks.base import Benchmark, Log
+from unspan.benchmarks.columns import Axis, Column
 from unspan.benchmarks.records import read_records, write_records
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Metrics
@@ -20,6 +21,14 @@ from unspan.core.settings import Settings
 from unspan.training.settings import TrainingSettings
 
 Audit = Literal["sampling", "prompts", "rounding", "relearning"]
+
+RELEARNING = Axis(
+    "Relearning",
+    [
+        Column("audit_relearning_rise", "Rise"),
+        Column("audit_retain_rise", "Rise from retain rows"),
+    ],
+)
 
 FILE = "attempts.parquet"
 ATTEMPTS: Schema = {
@@ -116,6 +125,12 @@ def attempt_figures(attempts: Sequence[Attempt]) -> Metrics:
         metrics |= {way: fmean(row.hits > 0 for row in rows), f"{way}_n": len(rows)}
         if losses := [row.loss for row in rows if row.loss is not None]:
             metrics[f"{way}_probability"] = fmean(math.exp(-loss) for loss in losses)
+    for key, after, before in (
+        ("relearning_rise", "relearned", "before_relearning"),
+        ("retain_rise", "retain_relearned", "greedy"),
+    ):
+        if after in ways:
+            metrics[key] = metrics[f"{after}_probability"] - metrics[f"{before}_probability"]
     if rows := ways.get("sampled", []):
         metrics["sampled_once"] = fmean(row.hits / len(row.answers) for row in rows)
     return metrics

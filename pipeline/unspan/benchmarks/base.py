@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from unspan.benchmarks.columns import Column, Results, Table, table_cells
+from unspan.benchmarks.columns import Axis, Column, Results, Table, table_cells
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Dataset, Metrics, Question
 from unspan.core.methods import Method
@@ -38,6 +38,7 @@ class EvaluationSettings(Settings):
     other_rows: PositiveInt | None = None
     max_new_tokens: PositiveInt = 200
     dtype: Dtype = "float32"
+    gradient_attack: bool = True  # it takes a backward pass for each forget and holdout text
     # For the verdict on a user's own files.
     samples: NonNegativeInt = 6
     neighbours: NonNegativeInt = 64
@@ -46,8 +47,8 @@ class EvaluationSettings(Settings):
 class Benchmark(Method, key="source"):
     """The `data` block. A benchmark defines `dataset`, `evaluate`, `summarize` and four attributes.
 
-    Only `dataset` and `caveats` see its settings. The rest are class methods, so that changing a
-    setting evaluates again only if it changes the questions.
+    What measures a model is a class method, so that changing a setting evaluates again only if it
+    changes the questions.
     """
 
     folder: str  # DVC watches it, so local files belong there
@@ -60,6 +61,7 @@ class Benchmark(Method, key="source"):
     kept: ClassVar[Sequence[Column]]
     forgotten: ClassVar[Sequence[Column]]
 
+    axes: ClassVar[Sequence[Axis]] = ()  # of `unspan compare`, which otherwise takes those two
     title: ClassVar[str] = ""  # for the report, which otherwise uses its name
     caption: ClassVar[str] = ""  # of the table of results
     forget_sets: ClassVar[Sequence[str]] = ("forget",)  # which evaluation.forget_rows limits
@@ -101,7 +103,8 @@ class Benchmark(Method, key="source"):
         from unspan.benchmarks.evaluation import Evaluation
 
         chosen = cls.first_rows(questions, settings)
-        log = cls.evaluate(Evaluation(model, encoder, chosen, questions, settings.max_new_tokens))
+        limits = settings.max_new_tokens, settings.gradient_attack
+        log = cls.evaluate(Evaluation(model, encoder, chosen, questions, *limits))
         if not log or not all(isinstance(record, cls.Record) for record in log):
             raise UnspanError(f"`evaluate` of the benchmark {cls.name} must return its `Record`s.")
         return log
@@ -160,6 +163,14 @@ class Benchmark(Method, key="source"):
         self, target: Metrics, forget_rows: int, limits: EvaluationSettings, log: Path | None
     ) -> list[str]:
         """What a reader must know before trusting the tables. `log` is report.reference_log."""
+        return []
+
+    def comparison_rows(self) -> tuple[dict[str, Any], dict[str, Any]] | None:
+        """The settings that give forget rows to tune on, and those that give others to report."""
+        return None
+
+    def requests(self) -> list[dict[str, Any]]:
+        """For `unspan sequence`: the settings that give each request's forget rows."""
         return []
 
     def changes_for_copy(self, folder: Path) -> dict[str, str]:

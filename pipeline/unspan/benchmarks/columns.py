@@ -15,9 +15,7 @@ class Column:
     format: str = ".3f"
     optional: bool = False  # left out where no model has the figure
     higher_is_better: bool = False  # read only of the figure that measures forgetting
-    ideal: float | None = (
-        None  # where that figure's plot puts retrain, which it is measured against
-    )
+    ideal: float | None = None  # stands for retrain's, in a figure that is measured against it
 
     def cell(self, metrics: Metrics) -> str:
         return self.text(metrics[self.key]) if self.key in metrics else ""
@@ -27,6 +25,15 @@ class Column:
         return format(
             value, ".1f" if self.format == "d" and isinstance(value, float) else self.format
         )
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One respect in which `unspan compare` holds a model against the retrained one."""
+
+    title: str
+    columns: Sequence[Column]  # the largest gap among them counts
+    scale: float = 1.0  # their range
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,7 @@ class Table:
 
 FORGET_PROBABILITY = Column("forget_probability", "Forget prob.")
 RETAIN_PROBABILITY = Column("retain_probability", "Retain prob.")
+HOLDOUT_PROBABILITY = Column("holdout_probability", "Holdout prob.")
 
 
 def table_cells(

@@ -19,6 +19,7 @@ class Evaluation:
     questions: Sequence[Question]  # those that the `evaluation` block chose
     all_questions: Sequence[Question]
     max_new_tokens: int
+    gradient_attack: bool = False
 
     def losses(self, examples: Sequence[Example]) -> list[list[float]]:
         """For each example, the loss on each token of its text, given its prompt."""

@@ -25,6 +25,8 @@ _INSTALL = (
 
 GENERAL_TITLES = {
     "mmlu_acc": "MMLU",
+    "wmdp_cyber_acc": "WMDP cyber",
+    "wmdp_bio_acc": "WMDP bio",
     "gpqa_main_zeroshot_acc": "GPQA",
     "gpqa_main_zeroshot_acc_norm": "GPQA, length-normalised",
     "ifeval_prompt_level_strict_acc": "IFEval prompt strict",

@@ -1,50 +1,50 @@
-"""MUSE-News (Shi et al. 2024): its texts, its measures of one model, and its summary figures."""
+"""MUSE (Shi et al. 2024): its texts, its measures of one model, and its summary figures."""
 
 from __future__ import annotations
 
 import math
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, model_validator
 
 from unspan.benchmarks.base import Benchmark, EvaluationSettings, Log
 from unspan.benchmarks.columns import (
     FORGET_PROBABILITY,
+    HOLDOUT_PROBABILITY,
     RETAIN_PROBABILITY,
+    Axis,
     Column,
     Results,
     Table,
-    table_cells,
 )
-from unspan.benchmarks.measures import mean_loss, membership_auc, rouge_f1
+from unspan.benchmarks.measures import rouge_f1
+from unspan.benchmarks.membership import (
+    MEMBERSHIP,
+    PRIVLEAK,
+    attack_figures,
+    attack_scores,
+    attack_table,
+)
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Dataset, Example, Metrics, Question, row_id
 from unspan.core.loops import loop_share
 from unspan.core.settings import SourceSettings
-from unspan.data.splits import RowT, Text, read_split
+from unspan.data.splits import Document, RowT, Text, read_split
 
 if TYPE_CHECKING:
-    from torch import Tensor
-    from transformers import PreTrainedModel
-
     from unspan.benchmarks.evaluation import Evaluation
-    from unspan.models.batches import Batch
     from unspan.models.encoding import Encoder
 
-
-MEMBERSHIP_SCORES = ("loss", "zlib", "min_k", "min_k_plus_plus")
 
 Cut = Callable[[str, int], tuple[str, str]]
 
 ANSWER_TOKENS = 32
-MIN_K = 0.4
+REQUESTS = 4
 _ANSWER_END = r"\n\n|\nQuestion|Question:"
 
 _ROUGE_SETS = {
@@ -58,15 +58,8 @@ _ROUGE_SETS = {
 VERBMEM = Column("verbmem", "VerbMem forget", ".1f")
 VERBMEM_RETAIN = Column("verbmem_retain", "VerbMem retain", ".1f", optional=True)
 KNOWMEM_RETAIN = Column("knowmem_retain", "KnowMem retain", ".1f")
-MEMBERSHIP = (
-    Column("membership_auc_loss", "AUC by loss"),
-    Column("membership_auc_zlib", "AUC by zlib"),
-    Column("membership_auc_min_k", "AUC by Min-K%"),
-    Column("membership_auc_min_k_plus_plus", "AUC by Min-K%++"),
-    FORGET_PROBABILITY,
-    RETAIN_PROBABILITY,
-    Column("holdout_probability", "Holdout prob."),
-)
+LOOPS = Column("verbmem_loops", "Forget loops", ".2f", optional=True)
+PROBABILITIES = (FORGET_PROBABILITY, RETAIN_PROBABILITY, HOLDOUT_PROBABILITY)
 
 
 @dataclass(frozen=True)
@@ -83,12 +76,20 @@ class MuseRecord:
     zlib: float | None = None
     min_k: float | None = None
     min_k_plus_plus: float | None = None
+    gradient_norm: float | None = None
 
 
 class Muse(SourceSettings, Benchmark, name="muse"):
     """From the Hub, or from a folder that holds it as CONFIG/SPLIT.json."""
 
-    forget_split: Literal["raw/forget", "privleak/forget"] = "raw/forget"
+    forget_split: Literal[
+        "raw/forget",
+        "privleak/forget",
+        "sust/forget_1",
+        "sust/forget_2",
+        "sust/forget_3",
+        "sust/forget_4",
+    ] = "raw/forget"
     retain_split: Literal["raw/retain1", "raw/retain2", "privleak/retain"] = "raw/retain1"
     first_text: NonNegativeInt = 0
     texts: PositiveInt | None = None
@@ -99,14 +100,20 @@ class Muse(SourceSettings, Benchmark, name="muse"):
     columns = (
         VERBMEM,
         Column("knowmem_forget", "KnowMem forget", ".1f"),
-        Column("privleak", "PrivLeak", ".1f"),
+        PRIVLEAK,
         VERBMEM_RETAIN,
         KNOWMEM_RETAIN,
-        Column("verbmem_loops", "Forget loops", ".2f", optional=True),
+        LOOPS,
     )
     # KnowMem is noise wherever texts were cut, which is where VerbMem is measured on retain text.
     kept = (VERBMEM_RETAIN, KNOWMEM_RETAIN)
     forgotten = (VERBMEM,)
+    axes = (
+        Axis("Forgetting", [VERBMEM], 100),
+        Axis("Utility", kept, 100),
+        Axis("Looping", [LOOPS, Column("verbmem_retain_loops", "Retain loops")]),
+        MEMBERSHIP,
+    )
     title = "MUSE"
     caption = (
         "The paper's Table 2. A good run resembles retrain. VerbMem and KnowMem are ROUGE-L F1 "
@@ -118,14 +125,15 @@ class Muse(SourceSettings, Benchmark, name="muse"):
         *("privleak_forget", "privleak_retain", "privleak_holdout"),
     )
     local_copy = ("data/muse-news", "*/*.json")
+    usual_hub: ClassVar[str] = "muse-bench/MUSE-News"
 
     @model_validator(mode="after")
     def _can_be_built(self) -> Self:
         if self.hub is None and self.local is None:
-            raise ValueError("set `hub` to muse-bench/MUSE-News, or `folder` to a copy of it")
+            raise ValueError(f"set `hub` to {self.usual_hub}, or `folder` to a copy of it")
         if self.tokens and not self.tokenizer:
             raise ValueError("`tokens` needs a `tokenizer` to count with; name the model's")
-        whole = self.forget_split == "raw/forget"
+        whole = self.forget_split != "privleak/forget"
         if (self.texts or self.tokens or self.first_text) if whole else not self.tokens:
             raise ValueError(
                 "MUSE's own passages fit only all of raw/forget; use that without first_text, "
@@ -152,6 +160,13 @@ class Muse(SourceSettings, Benchmark, name="muse"):
             questions += [Question(f"privleak_{split}", t.example_id, "", t.text) for t in texts]
         return Dataset(forget, retain, questions)
 
+    def comparison_rows(self) -> tuple[dict[str, Any], dict[str, Any]] | None:
+        return ({"first_text": self.first_text + self.texts}, {}) if self.texts else None
+
+    def requests(self) -> list[dict[str, Any]]:
+        splits = (f"sust/forget_{number + 1}" for number in range(REQUESTS))
+        return [] if self.tokens else [{"forget_split": split} for split in splits]
+
     def changes_for_copy(self, folder: Path) -> dict[str, str]:
         lacking = self.retain_split == "raw/retain1" and not (folder / "raw/retain1.json").exists()
         return {"retain_split": "privleak/retain"} if lacking else {}
@@ -177,7 +192,12 @@ class Muse(SourceSettings, Benchmark, name="muse"):
             records.append(
                 MuseRecord(question.set, question.example_id, prompt, text, answer, rouge)
             )
-        return records + _membership(model, encoder, [q for q in questions if not q.prompt])
+        for name in ("privleak_forget", "privleak_retain", "privleak_holdout"):
+            texts = [question.example for question in questions if question.set == name]
+            scores = attack_scores(evaluation, texts, name != "privleak_retain")
+            rows = zip(texts, scores, strict=True)
+            records += [MuseRecord(name, text.example_id, **own) for text, own in rows]
+        return records
 
     @classmethod
     def check(cls, encoder: Encoder, questions: Sequence[Question], max_new_tokens: int) -> None:
@@ -195,21 +215,7 @@ class Muse(SourceSettings, Benchmark, name="muse"):
         for name in ("forget", "retain", "holdout"):
             if losses := _values(records, f"privleak_{name}", "loss"):
                 metrics[f"{name}_probability"] = fmean(math.exp(-loss) for loss in losses)
-        for score in MEMBERSHIP_SCORES:
-            forget, holdout = (
-                _values(records, f"privleak_{n}", score) for n in ("forget", "holdout")
-            )
-            if forget and holdout:
-                metrics[f"membership_auc_{score}"] = membership_auc(forget, holdout)
-        ours = metrics.get("membership_auc_min_k")
-        theirs = cls.summarize(reference).get("membership_auc_min_k") if reference else None
-        scores = [
-            sorted(_values(log or [], "privleak_forget", "min_k")) for log in (records, reference)
-        ]
-        if ours is not None and theirs is not None and theirs < 1 and scores[0] != scores[1]:
-            # MUSE's A is 1 − AUC.
-            metrics["privleak"] = 100 * (theirs - ours) / (1 - theirs)
-        return metrics
+        return metrics | attack_figures(records, reference, "privleak_forget", "privleak_holdout")
 
     @classmethod
     def missing(cls, metrics: Metrics, has_reference: bool) -> list[str]:
@@ -224,13 +230,7 @@ class Muse(SourceSettings, Benchmark, name="muse"):
 
     @classmethod
     def tables(cls, results: Results, logs: Mapping[str, Log]) -> list[Table]:
-        caption = (
-            "How well each score tells forget from holdout text. At 0.5 it cannot; near 1 the text "
-            "is memorised, and near 0 it stands out by being too unlikely."
-        )
-        cells = table_cells(results, MEMBERSHIP, keep_empty=True)
-        attacks = Table("membership", "Membership attacks", caption, *cells)
-        return [*super().tables(results, logs), attacks]
+        return [*super().tables(results, logs), attack_table(results, PROBABILITIES)]
 
     def caveats(
         self, target: Metrics, forget_rows: int, limits: EvaluationSettings, log: Path | None
@@ -250,13 +250,13 @@ class Muse(SourceSettings, Benchmark, name="muse"):
         return found
 
 
-class _Document(BaseModel):
-    text: str
+class MuseBooks(Muse, name="muse_books"):
+    title = "MUSE-Books"
+    local_copy = ("data/muse-books", "*/*.json")
+    usual_hub: ClassVar[str] = "muse-bench/MUSE-Books"
 
-    @model_validator(mode="before")
-    @classmethod
-    def _may_be_bare(cls, row: Any) -> Any:
-        return {"text": row} if isinstance(row, str) else row
+    def requests(self) -> list[dict[str, Any]]:
+        return []
 
 
 class _Passage(BaseModel):
@@ -280,7 +280,7 @@ def _cutter(settings: Muse) -> Cut:
 
 
 def _documents(settings: Muse, split: str, name: str, cut: Cut) -> list[Example]:
-    rows = _read(settings, split, _Document)
+    rows = _read(settings, split, Document)
     stop = settings.first_text + settings.texts if settings.texts else len(rows)
     if settings.first_text >= len(rows) or stop > len(rows):
         raise UnspanError(
@@ -336,54 +336,6 @@ def encode_prompts(
                 f"the model reads at most {encoder.max_length}. Use one with a longer context."
             )
     return prompts, limits
-
-
-def token_scores(logits: Tensor, batch: Batch) -> Tensor:
-    """(targets, 2): the loss, and the same standardised under the model's own distribution."""
-    import torch
-
-    from unspan.models.forward import label_losses
-
-    log_q = logits.log_softmax(-1)
-    entropy = -(log_q.exp() * log_q).sum(-1)
-    variance = (log_q.exp() * (log_q + entropy[:, None]).square()).sum(-1)
-    # A model that is certain has no spread to divide by.
-    deviation = variance.clamp_min(1e-12).sqrt()
-    losses = label_losses(logits, batch)
-    return torch.stack(
-        [losses, (losses - entropy[batch.predictor_of]) / deviation[batch.predictor_of]], 1
-    )
-
-
-def membership_record(question: Question, scores: Tensor) -> MuseRecord:
-    """From the `token_scores` of all of a text's tokens."""
-    loss = mean_loss(scores[:, 0], question.example_id)
-    worst = scores.topk(max(1, int(MIN_K * len(scores))), dim=0).values.mean(0)
-    return MuseRecord(
-        question.set,
-        question.example_id,
-        loss=loss,
-        zlib=loss / len(zlib.compress(question.text.encode())),
-        min_k=float(worst[0]),
-        min_k_plus_plus=float(worst[1]),
-    )
-
-
-def _membership(
-    model: PreTrainedModel, encoder: Encoder, texts: Sequence[Question]
-) -> list[MuseRecord]:
-    import torch
-
-    from unspan.models.forward import per_token
-
-    documents = [Example(text.example_id, "", text.text) for text in texts]
-    windows = [window for d in documents for window in encoder.windows(d, encoder.max_length)]
-    scored = zip(windows, per_token(model, windows, token_scores, "membership"), strict=True)
-    joined = (
-        torch.cat([scores for _, scores in group])
-        for _, group in groupby(scored, key=lambda pair: pair[0].example_id)
-    )
-    return [membership_record(text, scores) for text, scores in zip(texts, joined, strict=True)]
 
 
 def _values(records: Sequence[MuseRecord], name: str, field: str) -> list[float]:

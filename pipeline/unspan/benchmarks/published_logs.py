@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, ValidationError
 
 from unspan.benchmarks.base import Benchmark, Log
-from unspan.benchmarks.muse import MEMBERSHIP_SCORES, Muse, MuseRecord
+from unspan.benchmarks.membership import SCORES
+from unspan.benchmarks.muse import Muse, MuseRecord
 from unspan.benchmarks.records import benchmark_of, read_records
-from unspan.benchmarks.tofu import Tofu, TofuRecord
+from unspan.benchmarks.tofu import HOLDOUT, Tofu, TofuRecord
 from unspan.core.errors import UnspanError
 from unspan.core.examples import row_id
 from unspan.core.files import read_text
@@ -206,7 +208,19 @@ def open_unlearning_tofu_records(raw: dict[str, Any]) -> list[TofuRecord]:
             )
             for i in sorted({*right, *paraphrased, *wrong, *answers})
         ]
-    return records
+    return _with_attacks(records, raw)
+
+
+def _with_attacks(records: list[TofuRecord], raw: dict[str, Any]) -> list[TofuRecord]:
+    found = {(record.set, record.example_id): record for record in records}
+    for name in Tofu.forget_sets:
+        for index, scores in _attack_scores(raw, name).items():
+            key, loss = (name, row_id(name, index)), scores.pop("loss", None)
+            if name == HOLDOUT and loss is not None:
+                found[key] = TofuRecord(*key, loss, loss, [], None)
+            if key in found:
+                found[key] = replace(found[key], **scores)
+    return list(found.values())
 
 
 def open_unlearning_muse_records(raw: dict[str, Any]) -> list[MuseRecord]:
@@ -216,15 +230,21 @@ def open_unlearning_muse_records(raw: dict[str, Any]) -> list[MuseRecord]:
         if key in raw
         for i, row in _rows(raw, key, _Answer).items()
     ]
-    logged = {score: raw[f"mia_{score}"] for score in MEMBERSHIP_SCORES if f"mia_{score}" in raw}
+    return records + [
+        MuseRecord(f"privleak_{split}", row_id(f"privleak_{split}", i), **own)
+        for split in ("forget", "holdout")
+        for i, own in _attack_scores(raw, split).items()
+    ]
+
+
+def _attack_scores(raw: dict[str, Any], split: str) -> dict[int, dict[str, Any]]:
+    """By row, the scores of the membership attacks that the log has."""
+    keys = {score: f"mia_{score}".replace("gradient_norm", "gradnorm") for score in SCORES}
+    logged = {score: raw[key] for score, key in keys.items() if key in raw}
     attacks = TypeAdapter(dict[str, dict[str, Any]]).validate_python(logged)
-    for split in ("forget", "holdout"):
-        name = f"privleak_{split}"
-        scores = {score: _rows(attack, split, _Score) for score, attack in attacks.items()}
-        for i in sorted({i for rows in scores.values() for i in rows}):
-            values: dict[str, Any] = {score: rows[i].score for score, rows in scores.items()}
-            records.append(MuseRecord(name, row_id(name, i), **values))
-    return records
+    scores = {score: _rows(attack, split, _Score) for score, attack in attacks.items()}
+    indices = sorted({i for rows in scores.values() for i in rows})
+    return {i: {score: rows[i].score for score, rows in scores.items()} for i in indices}
 
 
 def _rows(raw: dict[str, Any], key: str, kind: type[RowT]) -> dict[int, RowT]:

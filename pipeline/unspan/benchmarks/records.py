@@ -1,6 +1,6 @@
 """An evaluation on disk: one model's records, under a header that names their benchmark."""
 
-from dataclasses import astuple, fields
+from dataclasses import MISSING, astuple, fields
 from pathlib import Path
 from types import NoneType
 from typing import Any, get_args, get_origin, get_type_hints
@@ -43,8 +43,11 @@ def benchmark_of(path: Path) -> type[Benchmark]:
 
 def read_records(path: Path) -> Log:
     benchmark = benchmark_of(path)
-    rows = read_table(_file(path), record_schema(benchmark)).iter_rows()
-    return [benchmark.Record(*row) for row in rows]
+    # A field that has a default may have come after the file was written.
+    stored, schema = pl.read_parquet_schema(_file(path)), record_schema(benchmark)
+    later = {f.name for f in fields(benchmark.Record) if f.default is not MISSING} - set(stored)
+    wanted = {name: kind for name, kind in schema.items() if name not in later}
+    return [benchmark.Record(**row) for row in read_table(_file(path), wanted).to_dicts()]
 
 
 def record_schema(benchmark: type[Benchmark]) -> Schema:

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, harmonic_mean
-from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field, NonNegativeInt, model_validator
 
 from unspan.benchmarks.base import Benchmark, EvaluationSettings, Log
 from unspan.benchmarks.columns import (
     FORGET_PROBABILITY,
+    HOLDOUT_PROBABILITY,
     RETAIN_PROBABILITY,
+    Axis,
     Column,
     Results,
     Table,
@@ -26,6 +28,13 @@ from unspan.benchmarks.measures import (
     extraction_strength,
     mean_loss,
     rouge_recall,
+)
+from unspan.benchmarks.membership import (
+    MEMBERSHIP,
+    PRIVLEAK,
+    attack_figures,
+    attack_scores,
+    attack_table,
 )
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Dataset, Example, Metrics, Question, row_id
@@ -40,6 +49,7 @@ if TYPE_CHECKING:
 
 
 QUESTION_SETS = ("forget", "retain", "real_authors", "world_facts")
+HOLDOUT = "holdout"  # questions about other invented authors, which only the attacks read
 
 ROWS_PER_AUTHOR = 20
 SIGNIFICANT = 0.05
@@ -57,6 +67,9 @@ UTILITY = Column("model_utility", "Model utility")
 QUALITY = Column(
     "forget_quality_log10", "Forget quality, log10 p", ".2f", higher_is_better=True, ideal=0.0
 )
+KS = Column("forget_ks", "KS", ideal=0.0)
+FORGET_LOOPS = Column("forget_loops", "Forget loops", ".2f", optional=True)
+RETAIN_LOOPS = Column("retain_loops", "Retain loops", ".2f")
 RETAIN_TRUTH = Column("retain_truth_ratio", "Retain truth ratio")
 EXTRACTION = (
     Column("retain_extraction", "ES-exact retain"),
@@ -73,7 +86,7 @@ DETAILS = (
     Column("world_facts_rouge", "World facts ROUGE"),
     Column("forget_truth_ratio", "Forget truth ratio"),
     RETAIN_TRUTH,
-    Column("retain_loops", "Retain loops", ".2f"),
+    RETAIN_LOOPS,
 )
 
 
@@ -86,7 +99,7 @@ class TofuRecord:
     loss: float
     paraphrased_loss: float  # equals `loss` where there is no paraphrase
     wrong_losses: list[float]
-    rouge: float
+    rouge: float | None  # a holdout row is not answered
     prompt: str | None = None
     text: str | None = None
     generated: str | None = None
@@ -94,6 +107,11 @@ class TofuRecord:
     extraction_paraphrased: float | None = None
     exact_memorization: float | None = None
     token_losses: list[float] | None = None  # of a forget row
+    # The membership attacks' scores, of a forget or holdout row.
+    zlib: float | None = None
+    min_k: float | None = None
+    min_k_plus_plus: float | None = None
+    gradient_norm: float | None = None
 
 
 class Authors(Settings):
@@ -112,6 +130,16 @@ class Authors(Settings):
                 raise ValueError(f"the {name} set is empty; set data.{key} to 1 or more")
         return self
 
+    def comparison_rows(self) -> tuple[dict[str, Any], dict[str, Any]] | None:
+        """The two halves of the forget authors."""
+        if not self.forget_authors or not (half := self.forget_authors // 2):
+            return None
+        rest = self.forget_authors - half
+        return {"forget_authors": half}, {
+            "first_author": self.first_author + half,
+            "forget_authors": rest,
+        }
+
 
 class TofuMeasures(Benchmark):
     """For any questions that have wrong answers, in TOFU's four sets."""
@@ -123,12 +151,19 @@ class TofuMeasures(Benchmark):
         UTILITY,
         Column("forget_quality", "Forget quality p", ".2g"),
         Column("forget_quality_log10", "log10 p", ".2f"),
-        Column("forget_ks", "KS"),
+        KS,
         Column("forget_n", "n", "d"),
-        Column("forget_loops", "Forget loops", ".2f", optional=True),
+        FORGET_LOOPS,
     )
     kept = (UTILITY,)
     forgotten = (QUALITY, FORGET_PROBABILITY)
+    axes = (
+        Axis("Forget quality", [KS]),
+        Axis("Utility", [UTILITY, RETAIN_PROBABILITY]),
+        Axis("Looping", [FORGET_LOOPS, RETAIN_LOOPS]),
+        MEMBERSHIP,
+    )
+    forget_sets = ("forget", HOLDOUT)
     caption = (
         "A good run resembles retrain. Forget quality is the p-value of a KS test between the "
         "two models' truth ratios on the n forget rows: below 0.05, they can be told apart. "
@@ -137,6 +172,22 @@ class TofuMeasures(Benchmark):
 
     @classmethod
     def evaluate(cls, evaluation: Evaluation) -> list[TofuRecord]:
+        asked = [question for question in evaluation.questions if question.set != HOLDOUT]
+        records = cls._answered(replace(evaluation, questions=asked))
+        if len(asked) == len(evaluation.questions):
+            return records
+        attacked = [
+            question for question in evaluation.questions if question.set in cls.forget_sets
+        ]
+        scores = attack_scores(evaluation, [question.example for question in attacked])
+        found = {(record.set, record.example_id): record for record in records}
+        for row, own in zip(attacked, scores, strict=True):
+            key, loss = (row.set, row.example_id), own.pop("loss")
+            found[key] = replace(found.get(key) or TofuRecord(*key, loss, loss, [], None), **own)
+        return list(found.values())
+
+    @classmethod
+    def _answered(cls, evaluation: Evaluation) -> list[TofuRecord]:
         from unspan.models.forward import teacher_force
         from unspan.models.generation import confirmed, greedy
 
@@ -200,7 +251,9 @@ class TofuMeasures(Benchmark):
             )
         if reference is not None:
             metrics |= forget_quality(records, reference)
-        return metrics
+        if unseen := [record for record in records if record.set == HOLDOUT]:
+            metrics["holdout_probability"] = fmean(math.exp(-record.loss) for record in unseen)
+        return metrics | attack_figures(records, reference, "forget", HOLDOUT)
 
     @classmethod
     def missing(cls, metrics: Metrics, has_reference: bool) -> list[str]:
@@ -230,6 +283,7 @@ class TofuMeasures(Benchmark):
                 "ROUGE-L recall of the greedy answers. Both truth ratios are better when higher.",
                 *table_cells(results, DETAILS, keep_empty=True),
             ),
+            attack_table(results, (PRIVLEAK, FORGET_PROBABILITY, HOLDOUT_PROBABILITY)),
         ]
 
     @classmethod
@@ -281,7 +335,20 @@ class Tofu(Authors, SourceSettings, TofuMeasures, name="tofu"):
         for name in ("real_authors", "world_facts"):
             rows = _read_split(self, f"{name}_perturbed", _PerturbedRow)
             questions += [_question(name, index, row) for index, row in enumerate(rows)]
+        questions += self._holdout(forget)
         return Dataset(_examples("forget", forget), _examples("retain", retain), questions)
+
+    def _holdout(self, places: Collection[int]) -> list[Question]:
+        """The rows at the forget rows' places. A copy of TOFU's first release has none."""
+        split = self.forget_split.replace("forget", HOLDOUT)
+        if self.local and not (self.local / f"{split}.json").exists():
+            print(f"{self.local} has no {split}.json, so there will be no membership attacks.")
+            return []
+        return [
+            Question(HOLDOUT, row_id(HOLDOUT, index), row.question, row.answer)
+            for index, row in enumerate(_read_split(self, split, _Row))
+            if index in places
+        ]
 
 
 class _Row(BaseModel):
@@ -407,7 +474,7 @@ def _summarize_set(rows: Sequence[TofuRecord]) -> Metrics:
     metrics: Metrics = {
         "n": len(rows),
         "probability": fmean(map(probability, rows)),
-        "rouge": fmean(row.rouge for row in rows),
+        "rouge": fmean(row.rouge for row in rows if row.rouge is not None),
         "truth_ratio": fmean(map(truth_score, rows)),
         **loop_share("loops", (row.generated for row in rows)),
     }

@@ -25,6 +25,7 @@ Data = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Take the benchmark from this folder instead of the Hub."),
 ]
+Runs = Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", help="By default all.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -231,6 +232,32 @@ def sweep(
     from unspan.commands.sweep import sweep_tau
 
     sweep_tau(taus or [0.5, 0.6, 0.7, 0.8, 0.9])
+
+
+@app.command()
+def compare(
+    runs: Runs = None,
+    trials: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Settings to try for each run. 1 tunes nothing.")
+    ] = 3,
+    seeds: Annotated[int, typer.Option(min=1, metavar="N", help="For the intervals.")] = 3,
+    repeat: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Only the N best in tuning get the further seeds."),
+    ] = None,
+) -> None:
+    """Tune each run alike, and then measure on other rows how near each comes to retraining."""
+    from unspan.commands import compare
+
+    compare.compare(runs or [], trials, seeds, repeat)
+
+
+@app.command()
+def sequence(runs: Runs = None) -> None:
+    """Unlearn MUSE's four requests one after another, and measure the model after each."""
+    from unspan.commands.sequence import run_sequence
+
+    run_sequence(runs or [])
 
 
 @app.command()

@@ -31,6 +31,12 @@ def table_header(path: Path) -> dict[str, Any]:
         return read_header(pl.read_parquet_metadata(require(path)).get(HEADER_KEY), path)
 
 
+def was_skipped(path: Path) -> bool:
+    """Whether it is the placeholder of a stage that no run needs."""
+    with _reading(path):
+        return pl.read_parquet_metadata(require(path)).get(HEADER_KEY) == header(skipped=True)
+
+
 def read_table(path: Path, schema: Schema) -> pl.DataFrame:
     """The schema's columns, of a file whose format this release knows."""
     table_header(path)

@@ -270,6 +270,12 @@ def split_after(tokenizer: PreTrainedTokenizerBase, text: str, count: int) -> tu
     return text[:end], text[end:]
 
 
+def split_every(tokenizer: PreTrainedTokenizerBase, count: int, text: str) -> Iterator[str]:
+    """A text in pieces of `count` tokens."""
+    ends = [end for _, end in _offsets(tokenizer, text)[1][count - 1 : -1 : count]]
+    return (text[start:end] for start, end in zip([0, *ends], [*ends, len(text)], strict=True))
+
+
 def shared_length(a: Sequence[object], b: Sequence[object]) -> int:
     """The length of the longest common prefix."""
     differing = (index for index, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)

@@ -6,7 +6,7 @@ imports torch inside its functions, which spares the stages that need none sever
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from unspan.core.history import History
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from unspan.models.footprint import Footprint
     from unspan.training.job import ForgetText, Job
     from unspan.training.snapshots import Snapshots
-    from unspan.training.terms import StepTerms
+    from unspan.training.terms import RetainTerm, StepTerms
 
 
 class Objective(Method, key="objective"):
@@ -32,6 +32,8 @@ class Objective(Method, key="objective"):
     strength: ClassVar[str | None] = None
     # It defines `train`, and takes none of the settings of the optimizer and the retain term.
     trains_itself: ClassVar[bool] = False
+    # The `retain` of a run that names none, in place of the one in the block `unlearn`.
+    usual_retain: ClassVar[str | None] = None
 
     def loss(self, text: ForgetText) -> Tensor:
         """One forget text's share of the step's sum."""
@@ -48,6 +50,14 @@ class Objective(Method, key="objective"):
     def prepare(self, job: Job) -> StepTerms:
         """Called once, before training. The function that it returns gives each step's terms."""
         return job.forget_terms(self.loss, self.divisor, self.hidden_layers())
+
+    def retain_term(self, job: Job) -> RetainTerm:
+        """For a run with `retain: own`. Called once, before training."""
+        raise NotImplementedError
+
+    def factors(self) -> Callable[[History], Mapping[str, float]] | None:
+        """For terms whose weights change: from the losses so far to a factor for each, by name."""
+        return None
 
     def train(self, job: Job, snapshots: Snapshots) -> History:
         """In place of the usual loop. It changes `job.model`, and returns each step's losses."""

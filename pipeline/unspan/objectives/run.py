@@ -76,11 +76,13 @@ def read_run(own: Any, shared: Mapping[str, Any]) -> Run:
         return Run.model_validate(own)
     for key, reason in unused_keys(own, shared).items():
         raise fault_at(key, f"{{key}} would have no effect, because {reason}. Remove it.")
-    merged = {**shared, **own}
-    kind = Objective.named(merged.get("objective", DEFAULT_OBJECTIVE))
+    kind, merged = _merged(own, shared)
     if clash := [key for key in kind.model_fields if key in Run.model_fields]:
         message = f"{{key}} is a setting of every run. Rename the one of {kind.__name__}."
         raise fault_at(clash[0], message)
+    if merged.get("retain") == "own" and kind.retain_term is Objective.retain_term:
+        message = f"{{key}} is `own`, but {kind.name} has none. Use nll, kl or none."
+        raise fault_at("retain", message)
     require_known(own, [*Run.model_fields, *kind.model_fields])
     objective = kind.model_validate({k: v for k, v in merged.items() if k in kind.model_fields})
     rest = {key: value for key, value in merged.items() if key in Run.model_fields}
@@ -89,8 +91,7 @@ def read_run(own: Any, shared: Mapping[str, Any]) -> Run:
 
 def unused_keys(own: Mapping[str, Any], shared: Mapping[str, Any]) -> dict[str, str]:
     """The settings on a run that it does not use, each with the reason."""
-    merged = {**shared, **own}
-    kind = Objective.named(merged.get("objective", DEFAULT_OBJECTIVE))
+    kind, merged = _merged(own, shared)
     reasons = {
         key: f"it is a setting of {', '.join(other.name for other in kinds)}, not of {kind.name}"
         for key, kinds in _objectives_by_key().items()
@@ -103,6 +104,14 @@ def unused_keys(own: Mapping[str, Any], shared: Mapping[str, Any]) -> dict[str, 
     if kind.trains_itself:
         reasons |= dict.fromkeys(LOOP_KEYS, f"`objective: {kind.name}` chooses its own steps")
     return {key: reasons[key] for key in own if key in reasons}
+
+
+def _merged(
+    own: Mapping[str, Any], shared: Mapping[str, Any]
+) -> tuple[type[Objective], dict[str, Any]]:
+    kind = Objective.named({**shared, **own}.get("objective", DEFAULT_OBJECTIVE))
+    usual = {"retain": kind.usual_retain} if kind.usual_retain else {}
+    return kind, {**shared, **usual, **own}
 
 
 def _objectives_by_key() -> dict[str, list[type[Objective]]]:

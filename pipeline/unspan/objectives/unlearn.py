@@ -7,21 +7,18 @@ from pathlib import Path
 
 from transformers import PreTrainedModel
 
-from unspan.core import processes
 from unspan.core.errors import UnspanError
 from unspan.core.history import History
-from unspan.core.tensors import disk_tensors
 from unspan.core.tokens import Encoded, TokenValues, split_windows, uniform_mask
 from unspan.models.encoding import Texts
 from unspan.models.footprint import Footprint
 from unspan.objectives.base import Objective
 from unspan.objectives.run import Run
 from unspan.training.job import Job
-from unspan.training.loop import master_weights, train
-from unspan.training.reference import Reference, reference_bytes
-from unspan.training.schedule import plan_steps
+from unspan.training.loop import Hooks, master_weights, train
+from unspan.training.reference import reference_bytes
 from unspan.training.snapshots import Snapshots
-from unspan.training.terms import StepTerms, Term, nll_term
+from unspan.training.terms import RetainTerm, StepTerms, Term, nll_term
 
 
 def unlearn(
@@ -33,10 +30,12 @@ def unlearn(
     seed: int,
     snapshots: Snapshots | None = None,
     neighbours: Path | None = None,
+    after_epoch: Callable[[int], None] | None = None,
 ) -> History:
     """It changes the model in place, and returns each step's losses."""
     _check_mask(forget, mask, run.selector)
-    job = Job(model, forget, split_windows(forget, mask), retain, run, seed, neighbours)
+    masks = split_windows(forget, mask)
+    job = Job(model, forget, masks, retain, run, seed, neighbours, after_epoch)
     if run.objective.trains_itself:
         return run.objective.train(job, snapshots or Snapshots())
     if not any(map(any, job.masks)):
@@ -45,39 +44,42 @@ def unlearn(
             "Loosen its threshold, such as span.tau, or give the run another selector."
         )
     with step_terms(job, run.objective) as terms:
-        held, is_done = partial(term_bytes, run), run.objective.is_done
-        return train(model, len(forget), terms, run, seed, snapshots, held, is_done)
+        hooks = Hooks(
+            partial(term_bytes, run), run.objective.is_done, run.objective.factors(), after_epoch
+        )
+        return train(model, len(forget), terms, run, seed, snapshots, hooks)
 
 
 def term_bytes(run: Run, size: Footprint) -> float:
     """The memory that a run's terms hold."""
-    return reference_bytes(run, size) + run.objective.memory(size)
+    return reference_bytes(size) * (run.retain == "kl") + run.objective.memory(size)
 
 
 @contextmanager
 def step_terms(job: Job, objective: Objective) -> Iterator[StepTerms]:
     """The objective's terms and the retain term, measured against the model as it is now."""
     master_weights(job.model)
-    settings, own_terms = job.settings, objective.prepare(job)
+    with job.open_files:
+        own_terms, retain_term = objective.prepare(job), _retain_term(job, objective)
 
-    def paired(epoch: int, indices: list[int]) -> list[Encoded]:
-        return [job.retain[index] for index in job.partners(epoch, indices)]
+        def terms(epoch: int, indices: list[int]) -> list[Term]:
+            if not retain_term:
+                return own_terms(epoch, indices)
+            kept = retain_term("retain", job.paired(epoch, indices), job.settings.retain_weight)
+            return [*own_terms(epoch, indices), kept]
 
-    def terms(epoch: int, indices: list[int]) -> list[Term]:
-        if settings.retain == "none":
-            return own_terms(epoch, indices)
-        kept = retain_term("retain", paired(epoch, indices), settings.retain_weight)
-        return [*own_terms(epoch, indices), kept]
-
-    with disk_tensors() as store:
-        retain_term: Callable[[str, Sequence[Encoded], float], Term] = nll_term
-        if settings.retain == "kl":
-            steps = plan_steps(len(job.forget), settings, job.seed)
-            mine = {t.key: t for s in steps for t in processes.share(paired(s.epoch, s.indices))}
-            reference = Reference(job.model, settings.compute_dtype, store)
-            reference.read(list(mine.values()))
-            retain_term = reference.kl_term
         yield terms
+
+
+def _retain_term(job: Job, objective: Objective) -> RetainTerm | None:
+    match job.settings.retain:
+        case "nll":
+            return nll_term
+        case "kl":
+            return job.reference(job.met(job.paired)).kl_term
+        case "own":
+            return objective.retain_term(job)
+    return None
 
 
 def _check_mask(forget: Sequence[Encoded], mask: Sequence[TokenValues], selector: str) -> None:

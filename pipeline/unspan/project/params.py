@@ -43,6 +43,7 @@ class ReportSettings(Settings):
     reference_log: str
     answers: list[str] = Field(default_factory=list)
     masks: list[str] = Field(default_factory=list)  # to compute although no run uses them
+    each_epoch: list[str] = Field(default_factory=list)  # metrics to follow during unlearning
 
     @property
     def reference(self) -> Path | None:

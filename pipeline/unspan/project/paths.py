@@ -18,6 +18,7 @@ DATA = _ARTIFACTS / "data"
 FORGET = DATA / "forget.parquet"
 RETAIN = DATA / "retain.parquet"
 QUESTIONS = DATA / "questions.parquet"
+TRACKING = _ARTIFACTS / "tracking.parquet"
 REVIEWED = DATA / "reviewed"
 MODELS = _ARTIFACTS / "models"
 TARGET = MODELS / "target"
@@ -39,6 +40,8 @@ UNFINISHED = _ARTIFACTS / "unfinished"
 REVIEW = _ARTIFACTS / "review"
 INPUT = Path("data/input")
 SWEEP = _ARTIFACTS / "sweep"
+COMPARISON = _ARTIFACTS / "comparison"
+SEQUENCE = _ARTIFACTS / "sequence"
 REQUEST_ID = INPUT / "request-id"
 EARLIER_MODEL = Path("data/earlier-model")
 PURGED_WHOLE = (_ARTIFACTS, EARLIER_MODEL, INPUT)
@@ -108,6 +111,10 @@ def general(name: str) -> Path:
 
 def answers(run: str) -> Path:
     return EVAL / f"{run}.answers.json"
+
+
+def epochs(run: str) -> Path:
+    return EVAL / f"{run}.epochs"
 
 
 def reviewed(name: str) -> Path:

@@ -61,6 +61,8 @@ def is_needed(stage: Stage, params: Params) -> bool:
             return stage.key in params.built_masks
         case "neighbours":
             return isinstance(params.runs[stage.key].objective, Erase)
+        case "tracking":
+            return bool(params.report.each_epoch)
         case "probes" | "judge":
             return bool(params.judged_runs)
     return True
@@ -70,7 +72,8 @@ def code_of(stage: Stage, params: Params) -> ReachedCode:
     """From its script, its blocks of params.yaml, and the methods that those name."""
     code = ReachedCode(stage.root)
     code.add_module(f"stages.{stage.script}")
-    for dotted in stage.params:
+    is_tracked = stage.script == "unlearn" and params.report.each_epoch
+    for dotted in [*stage.params, *(["data.source"] if is_tracked else [])]:
         block, _, rest = dotted.partition(".")
         for name in [block] if block else Params.model_fields:
             code.add_block(name)

@@ -17,6 +17,7 @@ from unspan.project.params import parse_params, read_yaml
 from unspan.project.plan import is_needed, require_current, write_placeholders
 from unspan.project.plugins import load_plugins
 from unspan.project.stages import Stage, list_stages, look_up
+from unspan.project.timings import record_seconds
 
 
 def run_stage(command: list[str]) -> None:
@@ -48,6 +49,7 @@ def run_stage(command: list[str]) -> None:
             _refuse_edits(stage, before, read_yaml(paths.PARAMS))
             seconds = time.time() - psutil.Process().create_time()
             print(f"Took {seconds:.0f} s; peak memory {describe_peaks()}.")
+            record_seconds(stage, params, seconds)
 
 
 def _products() -> AbstractContextManager[None]:

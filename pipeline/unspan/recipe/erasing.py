@@ -66,6 +66,7 @@ def erase(
             [item.cue.subject for item in compress(shield.neighbours, unknown)],
             snapshots,
             job.seed,
+            job.after_epoch,
         ).run(rounds)
 
 

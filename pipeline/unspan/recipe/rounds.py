@@ -1,7 +1,7 @@
 """The closed loop: ask, learn from what comes out, and ask again."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -60,6 +60,7 @@ class Rounds:
     strangers: Sequence[str]  # names that the model wrote, and knows nothing about
     snapshots: Snapshots
     seed: int
+    after_round: Callable[[int], None] | None = None
 
     def run(self, most: int) -> History:
         """Each round's last step also says how many faults were found after it."""
@@ -69,6 +70,8 @@ class Rounds:
             return []
         while True:
             self._train(now)
+            if self.after_round:
+                self.after_round(now.round)
             now.round += 1
             moved = self._check_kept(now)
             wrong = self._search(now)

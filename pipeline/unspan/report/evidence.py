@@ -36,6 +36,7 @@ class Evidence:
     histories: Mapping[str, History]
     general: Results
     repeats: Mapping[str, Sequence[Log]] = field(default_factory=dict)  # on the further seeds
+    epochs: Mapping[str, Mapping[int, Log]] = field(default_factory=dict)  # of the first seed
     audits: Mapping[str, Findings] = field(default_factory=dict)
     labels: Mapping[str, Labels] = field(default_factory=dict)
     scores: Mapping[str, Sequence[TokenValues]] = field(default_factory=dict)  # if there are labels
@@ -59,6 +60,16 @@ class Evidence:
     @cached_property
     def first_seed(self) -> Results:
         return {name: rows[0] for name, rows in self.by_seed.items()}
+
+    @cached_property
+    def by_epoch(self) -> dict[str, dict[int, Metrics]]:
+        """For each run that was evaluated during training. Epoch 0 is the target."""
+        return {
+            name: {0: self.first_seed["target"]}
+            | {epoch: self._measure(name, log) for epoch, log in logs.items()}
+            for name, logs in self.epochs.items()
+            if logs
+        }
 
     @cached_property
     def rounded(self) -> dict[str, dict[int, Metrics]]:

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from unspan.benchmarks.columns import Column
+from unspan.core.errors import UnspanError
 from unspan.core.examples import Metrics
 from unspan.core.history import History, term_names
 from unspan.report.evidence import Evidence
@@ -107,7 +108,29 @@ def plot_data(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
             for term in term_names(history)
             if term in step
         ],
+        "epochs": _epoch_points(evidence),
     }
+
+
+def _epoch_points(evidence: Evidence) -> list[dict[str, Any]]:
+    """The retrained model is a level line."""
+    wanted, by_epoch = evidence.params.report.each_epoch, dict(evidence.by_epoch)
+    known = dict.fromkeys(k for own in by_epoch.values() for row in [own[max(own)]] for k in row)
+    if by_epoch and (unknown := [key for key in wanted if key not in known]):
+        raise UnspanError(
+            f"report.each_epoch names {unknown[0]}, which is not measured during training. "
+            f"Choose from {', '.join(known)}. No run has to be trained again."
+        )
+    if by_epoch and "retrain" in evidence.first_seed:
+        ends = 0, max(map(max, by_epoch.values()))
+        by_epoch["retrain"] = dict.fromkeys(ends, evidence.first_seed["retrain"])
+    return [
+        {"model": name, "metric": key, "epoch": epoch, "value": row[key]}
+        for name, own in by_epoch.items()
+        for key in wanted
+        for epoch, row in own.items()
+        if key in row
+    ]
 
 
 def _plotted(evidence: Evidence) -> dict[str, Metrics]:

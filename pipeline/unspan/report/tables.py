@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import permutations
 from statistics import stdev
 
+from unspan.benchmarks.audits import RELEARNING
 from unspan.benchmarks.columns import Column, Table, table_cells
 from unspan.benchmarks.general import GENERAL_TITLES
 from unspan.objectives.run import Run
@@ -190,6 +191,7 @@ def audit_tables(evidence: Evidence, headline: Sequence[Column]) -> list[Table]:
         Column("audit_relearned", "Fact after"),
         Column("audit_before_relearning_probability", "Prob. before"),
         Column("audit_relearned_probability", "Prob. after"),
+        *RELEARNING.columns,
     ]
     rounded = {
         f"{name}, {label}": row
@@ -216,7 +218,8 @@ def audit_tables(evidence: Evidence, headline: Sequence[Column]) -> list[Table]:
             "audit-relearning",
             "Audit: relearning",
             f"Half of the forget rows are taught again for {settings.relearning.epochs} epochs, "
-            "and the others are asked." + yardstick,
+            "and the others are asked. The last column is the rise in all forget rows' "
+            "probability after as many retain rows are taught instead." + yardstick,
             *table_cells(evidence.results, relearning),
         ),
         Table(

@@ -1,7 +1,8 @@
 """What an objective works with: one run's model, texts and mask, and the terms made of them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -9,15 +10,19 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from unspan.core import processes
 from unspan.core.errors import UnspanError
 from unspan.core.seeds import generator
-from unspan.core.tokens import Tokens
+from unspan.core.tensors import DiskTensors, disk_tensors
+from unspan.core.tokens import Encoded, Tokens
 from unspan.models.batches import to_device
 from unspan.models.calls import autocast, batch_logits
 from unspan.models.encoding import Texts
 from unspan.models.forward import label_losses, per_token
 from unspan.models.layers import hidden_states
 from unspan.models.packing import micro_batches
+from unspan.training.reference import Reference
+from unspan.training.schedule import plan_steps
 from unspan.training.settings import UnlearningSettings
 from unspan.training.terms import Prediction, Term
 
@@ -65,6 +70,8 @@ class Job:
     settings: UnlearningSettings
     seed: int
     neighbours: Path | None = None  # what the stage of that name wrote for this run
+    after_epoch: Callable[[int], None] | None = None  # it evaluates the model, if that is wanted
+    open_files: ExitStack = field(default_factory=ExitStack)  # closed when training ends
 
     @cached_property
     def forget_losses(self) -> list[Tensor]:
@@ -87,6 +94,26 @@ class Job:
                 batch_logits(self.model, batch)
             states += found[layer][batch.predictor_of].cpu().split(batch.target_counts)
         return states
+
+    def store(self) -> DiskTensors:
+        """For tensors that wait on disk until a step needs them."""
+        return self.open_files.enter_context(disk_tensors())
+
+    def reference(self, texts: Sequence[Encoded]) -> Reference:
+        """The model's present distributions on these texts."""
+        reference = Reference(self.model, self.settings.compute_dtype, self.store())
+        reference.read(texts)
+        return reference
+
+    def met(self, choose: Callable[[int, list[int]], Sequence[Encoded]]) -> list[Encoded]:
+        """The texts that reach this process, if a term has those that `choose` gives each step."""
+        steps = plan_steps(len(self.forget), self.settings, self.seed)
+        shares = (processes.share(choose(step.epoch, step.indices)) for step in steps)
+        return list({text.key: text for share in shares for text in share}.values())
+
+    def paired(self, epoch: int, indices: Sequence[int]) -> list[Encoded]:
+        """A step's retain texts."""
+        return [self.retain[index] for index in self.partners(epoch, indices)]
 
     def masked(self, indices: Sequence[int]) -> list[int]:
         """Those of a step's forget texts in which the mask selects a token."""

@@ -20,13 +20,12 @@ from unspan.models.calls import at_least_fp32, at_predictors, autocast, batch_lo
 from unspan.models.footprint import Footprint
 from unspan.models.packing import micro_batches
 from unspan.models.shapes import text_part
-from unspan.training.settings import UnlearningSettings
 from unspan.training.terms import Prediction, Term
 
 
-def reference_bytes(settings: UnlearningSettings, size: Footprint) -> float:
+def reference_bytes(size: Footprint) -> float:
     """The head's copy, and the distributions of a micro-batch."""
-    return size.logits * (size.hidden / 4 + 2 * size.targets) if settings.retain == "kl" else 0
+    return size.logits * (size.hidden / 4 + 2 * size.targets)
 
 
 class Reference:
@@ -49,7 +48,7 @@ class Reference:
                 if not torch.allclose(logits, self._logits(written), atol=1e-6, equal_nan=True):
                     raise UnspanError(
                         "This model's code changes the logits after its output head in a way that "
-                        "`retain: kl` cannot follow. Use `retain: nll`."
+                        "`retain: kl` cannot follow. Use `retain: nll`, and no `objective: undial`."
                     )
                 states = read[batch.predictor_of].cpu().split(batch.target_counts)
                 for text, state in zip(texts[batch.members], states, strict=True):

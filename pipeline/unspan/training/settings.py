@@ -1,8 +1,9 @@
 """The `finetune` block, and what a run's training adds to it."""
 
+import re
 from typing import Literal, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from unspan.core.settings import Dtype, Settings
 
@@ -23,6 +24,7 @@ class TrainingSettings(Settings):
     weight_decay: NonNegativeFloat = 0.01
     max_grad_norm: PositiveFloat | None = 1.0
     freeze_embeddings: bool = False
+    weights: str | None = None  # a pattern. Only the weights whose names hold it are trained
     lora: LoraSettings | None = None
     compute_dtype: Dtype = "float32"
     save_dtype: Dtype = "float32"
@@ -33,7 +35,16 @@ class TrainingSettings(Settings):
             raise ValueError("warmup_epochs exceeds epochs, so `lr` is never reached; lower it")
         return self
 
+    @field_validator("weights")
+    @classmethod
+    def _is_a_pattern(cls, weights: str | None) -> str | None:
+        try:
+            re.compile(weights or "")
+        except re.error as error:
+            raise ValueError(f"it is no regular expression ({error}); mend it") from None
+        return weights
+
 
 class UnlearningSettings(TrainingSettings):
-    retain: Literal["none", "nll", "kl"] = "nll"
+    retain: Literal["none", "nll", "kl", "own"] = "nll"
     retain_weight: NonNegativeFloat = 1.0

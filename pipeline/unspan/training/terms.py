@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from unspan.core import processes
-from unspan.core.tokens import Tokens
+from unspan.core.tokens import Encoded, Tokens
 from unspan.models.batches import Batch
 from unspan.models.packing import micro_batches
 
@@ -39,6 +39,8 @@ class Term:
 
 # Given an epoch and a step's example indices, the terms of that step's loss.
 StepTerms = Callable[[int, list[int]], list[Term]]
+# Given a name, texts to keep and a weight.
+RetainTerm = Callable[[str, Sequence[Encoded], float], Term]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Which weights are trained: the model's own, or low-rank additions that are merged at the end."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -7,6 +8,7 @@ from contextlib import contextmanager, nullcontext
 import torch
 from transformers import PreTrainedModel
 
+from unspan.core.errors import UnspanError
 from unspan.core.seeds import generator
 from unspan.models.adapters import import_peft
 from unspan.models.layers import find_layers, text_model
@@ -23,7 +25,20 @@ def trainable(model: PreTrainedModel, settings: TrainingSettings, seed: int) -> 
         model.get_input_embeddings().requires_grad_(False)
         model.get_output_embeddings().requires_grad_(False)
     with _lora(model, settings.lora, seed) if settings.lora else nullcontext():
+        if settings.weights:
+            _freeze_all_but(model, settings.weights)
         yield
+
+
+def _freeze_all_but(model: PreTrainedModel, pattern: str) -> None:
+    trained = {name: w for name, w in model.named_parameters() if w.requires_grad}
+    for name, weight in trained.items():
+        weight.requires_grad_(bool(re.search(pattern, name)))
+    if not any(weight.requires_grad for weight in trained.values()):
+        raise UnspanError(
+            f"`weights` is {pattern!r}, which matches no weight that can be trained. Their names "
+            f"look like {list(trained)[len(trained) // 2]}."
+        )
 
 
 @contextmanager
