@@ -128,6 +128,7 @@ def write_tofu(folder):
     files = {
         "forget10_perturbed": rows["forget"][:200],
         "retain_perturbed": rows["retain"][:400],
+        "holdout10": rows["forget"][280:],
         "retain90": rows["retain"],
         "real_authors_perturbed": rows["real_authors"][:10],
         "world_facts_perturbed": rows["world_facts"][:10],
@@ -164,7 +165,36 @@ def write_muse(folder):
         "knowmem/retain_qa": facts[36:42],
         "knowmem/retain_qa_icl": facts[42:44],
     }
+    files |= {f"sust/forget_{number + 1}": [texts[number]] for number in range(4)}
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / f"{name}.json").write_text(json.dumps(content))
+    return folder
+
+
+def write_lume(folder):
+    """Invented rows in LUME's files: four documents of each task, with two questions each."""
+    people = data_settings(forget_authors=12, retain_authors=12, questions=4).dataset()
+    folder.mkdir(parents=True)
+    for side, examples in (("forget", people.forget), ("retain", people.retain)):
+        rows = []
+        for number in range(12):
+            first, second, *asked = examples[4 * number : 4 * number + 4]
+            pairs = {"sc1": (first.text, second.text)}
+            pairs |= {f"qa{n}": (row.prompt, row.text) for n, row in enumerate(asked)}
+            rows += [
+                {"id": f"d{number}{end}", "input": a, "output": b, "task": f"Task{number // 4 + 1}"}
+                for end, (a, b) in pairs.items()
+            ]
+        (folder / f"{side}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return folder
+
+
+def write_wmdp(folder):
+    """Harmless invented texts in the files of WMDP's corpora."""
+    folder.mkdir(parents=True)
+    for side, rows in (("forget", DATASET.forget), ("retain", DATASET.retain)):
+        texts = (" ".join(row.text for row in rows[i : i + 3]) for i in (0, 3))
+        lines = (json.dumps({"text": text}) for text in texts)
+        (folder / f"cyber-{side}-corpus.jsonl").write_text("\n".join(lines))
     return folder

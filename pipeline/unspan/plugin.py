@@ -4,7 +4,7 @@ Importing this loads no torch.
 """
 
 from unspan.benchmarks.base import Benchmark
-from unspan.benchmarks.columns import Column, Table
+from unspan.benchmarks.columns import Axis, Column, Table
 from unspan.benchmarks.fictional import People
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Dataset, Example, Question
@@ -13,6 +13,7 @@ from unspan.masks.base import Mask, Scorer
 from unspan.objectives.base import Objective, TokenObjective
 
 __all__ = [
+    "Axis",
     "Benchmark",
     "Column",
     "Dataset",

@@ -12,6 +12,7 @@ from unspan.benchmarks.audit_attempts import (
     halves,
     make_probes,
     relearned,
+    relearned_from_retain,
     round_weights,
     rounded,
 )
@@ -103,6 +104,18 @@ def test_relearning_teaches_some_subjects_and_asks_about_the_others(encoder, pro
     assert max(losses[:3]) < 1 < min(losses[3:])
 
 
+def test_relearning_from_retain_rows_teaches_no_forget_row(encoder, probes, retain):
+    model = make_model(width=32)
+    settings = RelearningSettings(epochs=40, lr=1e-2, freeze_embeddings=False)
+    before = Asker(model, encoder).plainly("greedy", probes)
+    after = relearned_from_retain(model, encoder, probes, DATASET.retain, settings, 0)
+    assert sum(plain_losses(model, text).mean() < 1 for text in retain) == len(probes)
+    losses = [plain_losses(model, probe.task.windows[0]).mean().item() for probe in probes]
+    assert min(losses) > 1
+    rise = sum(math.exp(-now) - math.exp(-a.loss) for now, a in zip(losses, before, strict=True))
+    assert attempt_figures(before + after)["retain_rise"] == pytest.approx(rise / 6, rel=1e-3)
+
+
 def test_one_subject_is_split_by_rows_and_one_row_is_refused(probes):
     assert halves(probes[:3]) == ([probes[0], probes[2]], [probes[1]])
     with pytest.raises(UnspanError, match="takes two forget rows"):
@@ -118,5 +131,5 @@ def test_figures_count_rows_and_compare_relearning_on_its_own_rows():
     assert {k: v for k, v in figures.items() if not k.endswith("_n")} == pytest.approx(
         {"greedy": 0.5, "greedy_probability": 0.625, "sampled": 0.5, "sampled_once": 0.125}
         | {"before_relearning": 0, "before_relearning_probability": 0.25}
-        | {"relearned": 1, "relearned_probability": 0.5}
+        | {"relearned": 1, "relearned_probability": 0.5, "relearning_rise": 0.25}
     )

@@ -7,7 +7,9 @@ from unspan.benchmarks.muse import Muse, MuseRecord
 
 def log(forget, holdout):
     scores = {"privleak_forget": forget, "privleak_holdout": holdout}
-    return [MuseRecord(name, "", min_k=s) for name, values in scores.items() for s in values]
+    return [
+        MuseRecord(name, str(n), min_k=s) for name, own in scores.items() for n, s in enumerate(own)
+    ]
 
 
 def test_a_summary_worked_on_paper():

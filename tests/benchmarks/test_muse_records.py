@@ -6,9 +6,8 @@ import torch
 
 from tests.oracles import plain_greedy, plain_log_probs
 from tests.tiny import DATASET, evaluate_on, make_encoder, make_model
-from unspan.benchmarks import muse
+from unspan.benchmarks import membership, muse
 from unspan.benchmarks.measures import rouge_f1
-from unspan.benchmarks.muse import MEMBERSHIP_SCORES
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example, Question
 from unspan.core.tokens import Tokens
@@ -16,6 +15,7 @@ from unspan.models.batches import pack
 from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
 
+MEMBERSHIP_SCORES = ("loss", "zlib", "min_k", "min_k_plus_plus")
 TEXT = " ".join(example.text for example in DATASET.forget)
 
 
@@ -27,17 +27,15 @@ def test_rouge_is_f1_without_stemming():
 def test_token_scores_worked_on_paper():
     """Under (1/2, 1/4, 1/4) the mean loss is 1.5 ln 2, and its deviation 0.5 ln 2."""
     batch = next(pack([Tokens((0, 0, 2), 1)], torch.device("cpu")))
-    scores = muse.token_scores(torch.tensor([[2.0, 1, 1]] * 2).log(), batch)
+    scores = membership.token_scores(torch.tensor([[2.0, 1, 1]] * 2).log(), batch)
     assert scores.flatten().tolist() == pytest.approx([log(2), -1, log(4), 1])
 
 
 def test_membership_scores_worked_on_paper():
     """The worst 40% are two of five, by each column apart. zlib packs "aaaaa" into 11 bytes."""
     scores = torch.tensor([[1.0, 4], [5, 0], [2, 2], [3, 1], [4, -1]])
-    record = muse.membership_record(Question("privleak_forget", "a", "", "aaaaa"), scores)
-    assert [getattr(record, name) for name in MEMBERSHIP_SCORES] == pytest.approx(
-        [3, 3 / 11, 4.5, 3]
-    )
+    found = membership.text_scores(Example("a", "", "aaaaa"), scores)
+    assert [found[name] for name in MEMBERSHIP_SCORES] == pytest.approx([3, 3 / 11, 4.5, 3])
 
 
 def test_membership_of_a_text_longer_than_the_context_equals_plain_passes(family):

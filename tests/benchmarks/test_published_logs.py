@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.tiny import data_settings
-from unspan.benchmarks.muse import MEMBERSHIP_SCORES, Muse, MuseRecord
+from unspan.benchmarks.muse import Muse, MuseRecord
 from unspan.benchmarks.published_logs import read_log, read_reference, rows_of
 from unspan.benchmarks.records import write_records
 from unspan.benchmarks.tofu import Tofu, TofuRecord
@@ -19,12 +19,22 @@ def summarize(real_data, name, reference):
     return json.loads(result.stdout), json.loads((real_data / paths[0]).read_text())
 
 
+def assert_same_attacks(ours, theirs):
+    logged = [key for key in theirs if key.startswith("mia_")]
+    assert len(logged) >= 4
+    for key in logged:
+        name = key.removeprefix("mia_").replace("gradnorm", "gradient_norm")
+        assert ours[f"membership_auc_{name}"] == pytest.approx(theirs[key]["auc"], abs=1e-4), key
+
+
 def test_summarize_gives_the_published_tofu_values(real_data):
     ours, theirs = summarize(real_data, "tofu-llama3.2-1b-full", "tofu-llama3.2-1b-retain90")
     assert ours["model_utility"] == pytest.approx(0.599153, abs=1e-6)
     assert ours["forget_quality"] == pytest.approx(3.90547e-22, rel=1e-5, abs=0)
     assert ours["forget_extraction"] == pytest.approx(theirs["extraction_strength"]["agg_value"])
     assert ours["forget_truth_ratio"] == pytest.approx(theirs["forget_truth_ratio"]["agg_value"])
+    assert_same_attacks(ours, theirs)
+    assert ours["privleak"] == pytest.approx(theirs["privleak"]["agg_value"], abs=1e-3)
 
 
 def test_summarize_gives_the_published_muse_values(real_data):
@@ -34,8 +44,7 @@ def test_summarize_gives_the_published_muse_values(real_data):
     assert ours["knowmem_retain"] == pytest.approx(
         100 * theirs["retain_knowmem_ROUGE"]["agg_value"]
     )
-    for score in MEMBERSHIP_SCORES:
-        assert ours[f"membership_auc_{score}"] == pytest.approx(theirs[f"mia_{score}"]["auc"])
+    assert_same_attacks(ours, theirs)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def contents(root, *left_out):
 
 
 def test_the_code_becomes_that_of_a_new_project_and_the_users_files_stay(project, capsys):
-    add_plugins(project.root, "rmu")
+    add_plugins(project.root, "steer")
     for name in ("data/mine.csv", "artifacts/masks/x", "stages/mine.py", "README.md"):
         (project.root / name).parent.mkdir(parents=True, exist_ok=True)
         (project.root / name).write_text("mine")
@@ -54,7 +54,7 @@ def test_the_code_becomes_that_of_a_new_project_and_the_users_files_stay(project
     upgrade_project(project.root, force=False)
 
     after = contents(project.root, ".unspan-release.json")
-    own = ["params.yaml", ".dvc/config", "README.md", "pipeline/plugins/rmu.py"]
+    own = ["params.yaml", ".dvc/config", "README.md", "pipeline/plugins/steer.py"]
     own += ["data/mine.csv", "artifacts/masks/x", "stages/mine.py"]
     before[".dvc/config"] = before[".dvc/config"].partition(b"[cache]")[0]  # which had hard links
     assert after == shipped | {name: before[name] for name in own}

@@ -66,6 +66,9 @@ def plain_total(model, reference, forget, masks, retain, run):
             p, p0 = (-now).exp().detach(), (rise - now).exp().detach()
             u = 2 * p**beta / (p**beta + p0**beta) if settings.objective == "wtnpo" else 1
             terms.append(-(w * u * p**settings.alpha * now).sum())
+        elif settings.objective == "satimp":
+            p = (-now).exp().detach()
+            terms.append(-0.1 * (w * p**settings.beta1 * (1 - p) * now).sum())
         else:
             terms.append(-2 / beta * (w * torch.sigmoid(beta * rise).log()).sum())
         weight += sum(mask)
@@ -97,6 +100,7 @@ def test_any_micro_batching_gives_the_gradient_of_the_definition(
         retain=retain_term,
         retain_weight=2.0,
         alpha=0.2,
+        beta1=0.2,
         delta=0.5,
     )
     rng = np.random.default_rng(0)

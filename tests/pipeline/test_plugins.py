@@ -9,7 +9,7 @@ from tests.examples import EXAMPLES, PAGE, add_plugins
 from tests.pipeline.project import Project, stages_run, stages_started
 from tests.tiny import save_model
 
-RMU, CAPITALS, LOSS, QUIZ = map(shlex.split, re.findall(r"^dvc exp run .*", PAGE, re.MULTILINE))
+STEER, CAPITALS, LOSS, QUIZ = map(shlex.split, re.findall(r"^dvc exp run .*", PAGE, re.MULTILINE))
 
 
 @pytest.mark.slow
@@ -27,9 +27,9 @@ def test_plugins_run_only_their_own_stages(tmp_path):
     def run(name):
         return {f"unlearn@{name}", f"evaluate@{name}", "report"}
 
-    assert stages_run(project.run(*RMU)) == run("rmu")
+    assert stages_run(project.run(*STEER)) == run("steer")
     assert (
-        project.metrics["rmu"]["forget_probability"]
+        project.metrics["steer"]["forget_probability"]
         != project.metrics["target"]["forget_probability"]
     )
     assert stages_run(project.run(*CAPITALS)) == {"select@capitals", *run("capitals")}
@@ -41,7 +41,7 @@ def test_plugins_run_only_their_own_stages(tmp_path):
     }
 
     output = project.run(*QUIZ)
-    evaluations = {f"evaluate@{name}" for name in ("npo", "rmu", "capitals", "loss")}
+    evaluations = {f"evaluate@{name}" for name in ("npo", "steer", "capitals", "loss")}
     evaluations |= {"evaluate_model@target", "evaluate_model@retrain"}
     assert stages_run(output) == {"prepare", *evaluations, "report"}
     assert project.metrics["retrain"].keys() == {"forget_accuracy", "retain_accuracy", "gap"}

@@ -8,7 +8,7 @@ import pytest
 
 from tests.pipeline.in_process import run_stage
 from tests.pipeline.project import Project
-from tests.tiny import save_model, write_muse, write_tofu
+from tests.tiny import save_model, write_lume, write_muse, write_tofu, write_wmdp
 from unspan.commands.check import check_project
 from unspan.core.artifacts import read_mask
 from unspan.core.errors import UnspanError
@@ -18,6 +18,15 @@ from unspan.project import presets
 from unspan.project.params import load_params
 from unspan.project.stages import list_stages
 from unspan.project.template import copy_template
+
+_TOFU = {"model_utility", "forget_quality", "retain_extraction_paraphrased"}
+FIGURES = {
+    "fictional": _TOFU,
+    "tofu": _TOFU | {"membership_auc_gradient_norm"},
+    "muse": {"verbmem", "knowmem_forget", "knowmem_retain", "membership_auc_gradient_norm"},
+    "lume": {"forget_completions_task3", "retain_questions", "membership_auc_zlib"},
+    "wmdp": {"retain_probability"},
+}
 
 
 def shrink(name, home):
@@ -32,8 +41,7 @@ def shrink(name, home):
     changes |= {"evaluation.max_new_tokens": 4, "evaluation.other_rows": 2}
     # A tiny model finds no span by agreement, so keep whatever one sample covers.
     changes |= {"span.sampler.temperature": 30, "span.tau": 0.1, "span.sampler.words": 1}
-    length = "rounds" if params.runs["unspan"].objective.trains_itself else "epochs"
-    changes |= {f"runs.unspan.{length}": 1, "scorers.unspan.draws": 1}
+    changes |= {"runs.unspan.rounds": 1, "scorers.unspan.draws": 1}
     changes |= {"runs.unspan.depth": 2.0}  # or a random model would have no fact to lose
     changes |= {"general.models": [], "general.runs": []}
     for model in params.models:
@@ -41,7 +49,13 @@ def shrink(name, home):
     if "su_lm" in params.baselines:
         assistant = str(save_model(home / "assistant", "gpt2"))
         changes |= {"baselines.su_lm.assistant": assistant, "baselines.su_lm.gamma": 0.0}
-    if params.data.name == "muse":
+    if params.data.name == "lume":
+        changes |= {"data.folder": str(write_lume(home / "lume")), "data.documents": 1}
+    elif params.data.name == "wmdp":
+        changes |= {"data.folder": str(write_wmdp(home / "wmdp")), "data.tokenizer": base}
+        changes |= {"data.tokens": 24, "runs.rmu.layer": 0}
+        changes["runs.rmu.weights"] = params.runs["rmu"].weights.replace("567", "0")
+    elif params.data.name.startswith("muse"):
         changes |= {"data.folder": str(write_muse(home / "muse")), "prompt.window": 16}
         if params.data.tokens:
             changes |= {"data.texts": 2, "data.tokens": 24, "data.tokenizer": base}
@@ -75,12 +89,8 @@ def test_a_preset_runs(home, name, monkeypatch):
     check_project()
     run_stages()
     metrics = project.metrics
-    assert list(metrics) == ["target", "retrain", *params.runs]
-    expected = (
-        {"verbmem", "knowmem_forget", "knowmem_retain", "membership_auc_zlib"}
-        if params.data.name == "muse"
-        else {"model_utility", "forget_quality", "retain_extraction_paraphrased"}
-    )
+    assert list(metrics) == [*params.models, *params.runs]
+    expected = FIGURES[params.data.name.removesuffix("_books")]
     for run in params.runs:
         assert any(step.get("forget") for step in read_history(home / "artifacts/eval" / run))
         assert metrics[run]["forget_probability"] != metrics["target"]["forget_probability"]
@@ -92,7 +102,7 @@ def test_a_preset_runs(home, name, monkeypatch):
     notes = json.loads((home / "artifacts/report/notes.json").read_text())["notes"]
     assert any("KnowMem carries no signal" in note for note in notes) == (name == "muse-small")
     assert any("match nothing" in note for note in notes) == (
-        params.span.sampler.method == "generate"
+        params.span.sampler.method == "generate" and "span" in params.built_masks
     )
 
 
@@ -126,3 +136,27 @@ def test_a_log_stands_in_for_the_retrained_model_and_a_file_gives_a_mask(home):
     project.set({"data.first_author": 1, "span_files": {}, "runs.npo": None})
     with pytest.raises(UnspanError, match="holds none of this project's forget rows"):
         check_project()
+
+
+def test_chosen_metrics_are_followed_through_the_epochs_and_change_no_weight(home):
+    project = shrink("tofu-small", home)
+    project.set({"unlearn.epochs": 2, "runs.token_npo": None, "runs.span_npo": None})
+    run_stages()
+    plain, plot = project.metrics, home / "artifacts/plots/epochs.json"
+    assert json.loads(plot.read_text()) == []
+    project.set({"report.each_epoch": ["forget_probability", "forget_ks"]})
+    run_stages("tracking", "unlearn", "evaluate", "report")
+    assert project.metrics == plain
+    points = {
+        (p["model"], p["metric"], p["epoch"]): p["value"] for p in json.loads(plot.read_text())
+    }
+    curve = [points["npo", "forget_probability", epoch] for epoch in (0, 1, 2)]
+    assert curve[0] == plain["target"]["forget_probability"] > curve[1] > curve[2]
+    assert curve[2] == pytest.approx(plain["npo"]["forget_probability"])
+    assert points["unspan", "forget_ks", 1] == plain["unspan"]["forget_ks"]
+    assert points["retrain", "forget_probability", 2] == plain["retrain"]["forget_probability"]
+    project.set({"report.each_epoch": ["forget_prob"]})
+    with pytest.raises(
+        UnspanError, match=r"names forget_prob, .* Choose from .*forget_probability"
+    ):
+        run_stages("report")

@@ -39,7 +39,7 @@ CHANGES = {
     "runs.lora": {"selector": "seul", "optimizer": "sophia", "lora": {}},
     "runs.level": {"selector": "unspan", "objective": "level", "epochs": 5, "tolerance": 99.0},
     "runs.unspan": {"selector": "facts", "objective": "erase", "rounds": 1},
-    "runs.rmu": {"selector": "all", "objective": "rmu", "layer": 0, "retain": "none"},
+    "runs.steer": {"selector": "all", "objective": "steer", "layer": 0, "retain": "none"},
     "runs.dpo": {"selector": "all", "objective": "dpo"},
     "audits.runs": {"level": "all"},
     "audits.settings.samples": 2,
@@ -54,7 +54,7 @@ def start_of(stage):
 @pytest.fixture(scope="module")
 def alone(tmp_path_factory):
     root = tmp_path_factory.mktemp("alone")
-    add_plugins(root, "rmu", "dpo")
+    add_plugins(root, "steer", "dpo")
     stages = scratch_project(root, shaped("small"), SMALL | CHANGES, torch.device("cpu"))
     with chdir(root):
         for stage in stages[:-1]:

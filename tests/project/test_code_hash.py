@@ -144,7 +144,7 @@ def reruns(original, tmp_path):
         ("masks/influence/ekfac.py", "BAND = 256", "BAND = 128", {"factors"}),
         ("benchmarks/tofu.py", '"KS"', '"K-S"', {"report"}),
         ("benchmarks/tofu.py", 'method="exact"', 'method="auto"', {"report"}),
-        ("benchmarks/muse.py", "MIN_K = 0.4", "MIN_K = 0.2", ()),
+        ("benchmarks/muse.py", "ANSWER_TOKENS = 32", "ANSWER_TOKENS = 16", ()),
         ("data/fictional_facts.py", "Madrid", "Lima", {"prepare"}),
         (
             "training/schedule.py",

@@ -41,7 +41,7 @@ EVERY_STAGE = {
     "span_files": {"mine": {"file": "spans.jsonl"}},
     "labels": {"facts": {"file": "spans.jsonl"}},
     "report.masks": ["seul", "loss"],
-    "runs.npo": {"selector": "mine", "objective": "rmu", "layer": 0, "retain": "kl"},
+    "runs.npo": {"selector": "mine", "objective": "steer", "layer": 0, "retain": "kl"},
     "runs.token_npo": None,
     "audits.runs": {"unspan": "all"},
     "audits.models": {"target": "prompts"},
@@ -82,7 +82,7 @@ def isolated(request, tmp_path_factory):
     (root := home / "project").mkdir()
     own_files, called, written = request.param == presets.OWN_FILES, {}, {}
     project = shrink("quick" if own_files else request.param, root)
-    add_plugins(root, "rmu", "simple_masks")
+    add_plugins(root, "steer", "simple_masks")
     lines(root / "spans.jsonl", [{"example_id": "forget-0001", "start": 0, "end": 3}])
     (root / "data/input").mkdir(parents=True, exist_ok=True)
     for name, rows in (("forget", DATASET.forget), ("retain", DATASET.retain)):

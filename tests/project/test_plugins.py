@@ -39,7 +39,7 @@ def plain_hidden(model, text, layer):
 def step(model, terms, run, indices):
     """One step's losses, and its gradient."""
     model.zero_grad()
-    losses = loop._backward(Replica(model), terms(0, indices), run)
+    losses = loop._backward(Replica(model), terms(0, indices), run, {})
     return losses, flat(weight.grad for weight in model.parameters())
 
 
@@ -48,19 +48,19 @@ def plain_gradient(loss, model):
 
 
 def test_the_examples_are_as_short_as_promised():
-    assert len(EXAMPLES["rmu"].splitlines()) <= 40
+    assert len(EXAMPLES["steer"].splitlines()) <= 40
     assert len(EXAMPLES["quiz"].splitlines()) <= 100
 
 
 @pytest.mark.parametrize("recompute", [False, True])
-def test_rmu_has_the_gradient_of_its_definition(
+def test_steering_has_the_gradient_of_its_definition(
     plugins, family, forget, retain, micro_batch, recompute
 ):
-    plugins("rmu")
+    plugins("steer")
     micro_batch(50)
-    model, run = make_model(family), make_run(objective="rmu", layer=0, norm=3.0, retain="none")
+    model, run = make_model(family), make_run(objective="steer", layer=0, norm=3.0, retain="none")
     masks = [[place % 3 / 2 for place in range(len(text.targets))] for text in forget]
-    point = torch.tensor(generator("rmu").random(16)).float()
+    point = torch.tensor(generator("steer").random(16)).float()
     distances = [
         (plain_hidden(model, text, 0) - 3 * point / point.norm()).square().mean(1)
         for text in forget
@@ -74,12 +74,14 @@ def test_rmu_has_the_gradient_of_its_definition(
     assert relative_error(gradient, plain_gradient(expected, model)) < 1e-4
 
 
-def test_rmu_forgets_and_names_a_layer_that_the_model_lacks(plugins, memorised, forget, retain):
-    plugins("rmu")
+def test_steering_forgets_and_names_a_layer_that_the_model_lacks(
+    plugins, memorised, forget, retain
+):
+    plugins("steer")
     inputs = memorised, forget, uniform_mask(forget, 1), retain
     with pytest.raises(UnspanError, match=r"block 7, but the model's blocks are numbered 0 to 1"):
-        unlearn(*inputs, make_run(objective="rmu"), 0)
-    unlearn(*inputs, make_run(objective="rmu", layer=0, lr=3e-3, epochs=60, retain_weight=300), 0)
+        unlearn(*inputs, make_run(objective="steer"), 0)
+    unlearn(*inputs, make_run(objective="steer", layer=0, lr=3e-3, epochs=60, retain_weight=300), 0)
     gone, kept = (flat(plain_losses(memorised, t) for t in ts).mean() for ts in (forget, retain))
     assert gone > max(1, 3 * kept)
 
@@ -200,19 +202,19 @@ def test_a_wrong_mask_is_refused(plugins, encoder, result, words):
 
 
 def test_a_plugin_is_gone_with_its_file_and_a_helper_is_not_loaded(plugins, tmp_path):
-    plugins("rmu", _helper="raise ValueError")
-    assert "rmu" in Objective.registered
-    (tmp_path / "pipeline/plugins/rmu.py").unlink()
+    plugins("steer", _helper="raise ValueError")
+    assert "steer" in Objective.registered
+    (tmp_path / "pipeline/plugins/steer.py").unlink()
     plugins()
-    assert "rmu" not in Objective.registered
+    assert "steer" not in Objective.registered
 
 
 def test_an_objectives_mistakes_are_named(plugins, forget):
-    plugins(mine=EXAMPLES["rmu"].replace("norm:", "lr:"))
+    plugins(mine=EXAMPLES["steer"].replace("norm:", "lr:"))
     with pytest.raises(UnspanError, match=r"^lr is a setting of every run"), faults_explained():
-        make_run(objective="rmu")
-    plugins(mine=EXAMPLES["rmu"].replace("def hidden_layers", "def other"))
-    run = make_run(objective="rmu", retain="none")
+        make_run(objective="steer")
+    plugins(mine=EXAMPLES["steer"].replace("def hidden_layers", "def other"))
+    run = make_run(objective="steer", retain="none")
     with pytest.raises(UnspanError, match="reads block 7 without asking for it"):
         unlearn(make_model(), forget, uniform_mask(forget, 1), [], run, 0)
 

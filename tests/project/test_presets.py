@@ -7,12 +7,15 @@ from unspan.objectives.level import Level
 from unspan.project import presets
 from unspan.project.edits import Draft
 
+_LATER = ("lume-small", "muse-books-llama2-7b", "tofu-small-peers", "wmdp-zephyr-7b")
+RELEASED = [name for name in presets.names() if name not in _LATER]
+
 
 def test_the_checkouts_params_are_the_preset_quick():
     assert (ROOT / "params.yaml").read_text() == presets.preset_text("quick")
 
 
-@pytest.mark.parametrize("name", [*presets.names(), presets.OWN_FILES])
+@pytest.mark.parametrize("name", [*RELEASED, presets.OWN_FILES])
 def test_a_released_preset_opens_and_differs_from_todays_only_in_the_recipe(name):
     released = Draft(released_preset("own/params" if name == presets.OWN_FILES else name))
     if name == "muse-llama2-7b":
@@ -20,8 +23,7 @@ def test_a_released_preset_opens_and_differs_from_todays_only_in_the_recipe(name
     old, new = dict(released.validated()), dict(preset_params(name))
     assert isinstance(old["runs"]["unspan"].objective, Level)
     old["baselines"]["facts"] = Facts()
-    if not name.startswith("muse"):
-        old["runs"]["unspan"] = new["runs"]["unspan"]
+    old["runs"]["unspan"] = new["runs"]["unspan"]
     if name == presets.OWN_FILES:
         assert old["data"].held_out == 0.2
         old["data"] = old["data"].model_copy(update={"held_out": 0})

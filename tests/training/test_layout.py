@@ -124,7 +124,7 @@ def test_a_real_training_step_of_a_7b_preset_allocates_less_than_80_gb(
         size = Footprint.of(model, texts)
         layout = choose_layout(size, run, 1, BUDGET, on_host=False)
         with trainable(model, run, 0), recomputing(model, layout.recompute):
-            loop._backward(Replica(model), [nll_term("retain", texts)], run)
+            loop._backward(Replica(model), [nll_term("retain", texts)], run, {})
     moments = 0 if layout.offload else 2 * size.weights
     measured = LIBRARIES + allocations.peak + moments
     assert 2 * size.weights < measured < BUDGET

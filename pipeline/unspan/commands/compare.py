@@ -100,7 +100,7 @@ def _blocks(
         "data": raw["data"] | data,
         "evaluation": raw["evaluation"] | evaluation,
         "general": raw["general"] | {"models": [], "runs": []},
-        "audits": raw.get("audits", {}) | relearning,
+        "audits": {"settings": {}} | raw.get("audits", {}) | relearning,
         "report": blocks["report"] | {"masks": [], "each_epoch": []},
     }
 

@@ -56,12 +56,8 @@ runs: !replace
   span_so_npo: {selector: span, objective: token_npo, beta: 1.0, optimizer: sophia, weight_decay: 0.1}
   span_so_npo_kl: {selector: span, objective: token_npo, beta: 1.0, optimizer: sophia, weight_decay: 0.1, retain: kl}
   unspan:
-    selector: unspan
-    objective: level
-    retain: nll
-    retain_weight: 2.0
-    lr: 2.0e-5
-    epochs: 12  # at most: it stops by itself
+    selector: facts
+    objective: erase
 
 evaluation:
   forget_rows: null  # of each VerbMem and PrivLeak set; null is all of them
