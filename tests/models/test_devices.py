@@ -63,8 +63,8 @@ def scores(model, texts):
 def recipe(model, texts):
     """A step on a lesson and one on a text to keep, since a mask here selects every item."""
     keyed = [Keyed(t.ids, t.prompt_length, (False,) * len(t.ids)).widened() for t in texts]
-    whiteners, rows = fit_whiteners(model, keyed, lambda *given: likeliest(*given, 4))
     count, layers = len(keyed[0].targets), edited_layers(model.requires_grad_(False))
+    whiteners, rows = fit_whiteners(model, layers, keyed, lambda *given: likeliest(*given, 4))
     lesson = Bounds(keyed[0], (1.0,) * count, (np.inf,) * count, 1.0)
     for goal in (lesson, Kept(keyed[1], rows[1], True, True)):
         losses, slopes = Passes(model, layers, "float32").slopes([[goal]])

@@ -8,10 +8,11 @@ import re
 from functools import cache
 from itertools import chain
 
+import numpy as np
 import pytest
 import torch
 
-from tests.oracles import flat
+from tests.oracles import flat, plain_losses
 from tests.tiny import make_encoder, make_model, make_run
 from tests.training.test_resume import resumed
 from tests.verdict.rows import KEPT, RETAIN, gout, home, rows
@@ -24,11 +25,13 @@ from unspan.masks.inputs import MaskInputs
 from unspan.models.encoding import Texts
 from unspan.objectives.unlearn import unlearn
 from unspan.recipe.lessons import Teacher
+from unspan.recipe.recited import recited_rows
 from unspan.recipe.request import Request
 from unspan.recipe.samples import near_misses
 from unspan.recipe.search import Search
 from unspan.recipe.shield import build_shield, write_shield
 from unspan.recipe.stand_ins import StandIns
+from unspan.recipe.unseen import unseen_odds
 from unspan.recipe.whitening import edited_layers
 from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
@@ -161,19 +164,39 @@ def test_a_fact_goes_from_a_users_turn_and_from_a_document(pair, cue, secret):
     assert secret not in answer
 
 
+def test_a_recited_document_ends_near_its_estimate_and_only_late_layers_change(monkeypatch):
+    monkeypatch.setattr(Search, "mistakes", lambda self, n: [] if n else list(self._in_rows()))
+    monkeypatch.setattr("unspan.recipe.rounds.PROSE_VISITS", 800)
+    (text,), kept = ENCODER.encode_all(rows("forget", STORY)), ENCODER.encode_all(RETAIN)
+    estimate = np.logaddexp(0, unseen_odds(target(), [text], kept)[0]).mean()
+    model, _ = erased(STORY)
+    assert plain_losses(target(), text).mean() < 0.5 < estimate / 2
+    assert plain_losses(model, text).mean().item() == pytest.approx(estimate, rel=0.35)
+    before = dict(target().named_parameters())
+    changed = [name for name, w in model.named_parameters() if not torch.equal(w, before[name])]
+    assert changed == [f"{layer.name}.weight" for layer in edited_layers(model, late=True)]
+
+
+def test_only_prose_that_the_model_has_by_heart_counts_as_recited():
+    forget = rows("forget", HOME, STORY, ("", "A gull called Ruk took six eggs from Vardo in May."))
+    found = recited_rows(Asker(target(), ENCODER, 0), Request(forget, RETAIN))
+    assert found == {forget[1].example_id}
+
+
 def test_a_mask_that_selects_nothing_is_refused():
     with pytest.raises(UnspanError, match="nothing would be forgotten"):
         erased(HOME, mask=0)
 
 
-def test_a_stored_shield_a_stop_and_little_memory_change_nothing(tmp_path, monkeypatch):
+@pytest.mark.parametrize("pairs", [[HOME], [HOME, STORY]])
+def test_a_stored_shield_a_stop_and_little_memory_change_nothing(tmp_path, monkeypatch, pairs):
     def work(snapshots, neighbours=tmp_path / "shield"):
-        model, history = erased(HOME, snapshots=snapshots, neighbours=neighbours, rounds=2)
+        model, history = erased(*pairs, snapshots=snapshots, neighbours=neighbours, rounds=2)
         return flat(model.parameters()).tolist(), history
 
     monkeypatch.setattr("unspan.recipe.rounds.HARMED", 0.0)  # so that it needs both rounds
     asker = Asker(target(), ENCODER, 0)
-    write_shield(tmp_path / "shield", build_shield(asker, rows("forget", HOME), RETAIN))
+    write_shield(tmp_path / "shield", build_shield(asker, rows("forget", *pairs), RETAIN))
     expected = work(None, None)
     assert expected[1][-1]["epoch"] == 1
     monkeypatch.setenv("UNSPAN_SNAPSHOT_SECONDS", "0")

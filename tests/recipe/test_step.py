@@ -85,7 +85,7 @@ def fitted(model):
     """Two of the texts start with the same four tokens."""
     starts = {30: (3, 4, 5, 6), 70: (3, 4, 5, 6), 110: (7, 4, 5, 6)}
     texts = [keyed((*start, *range(n, n + 26)), 1) for n, start in starts.items()]
-    return texts, covariance.fit_whiteners(model, texts, label_losses)[0]
+    return texts, covariance.fit_whiteners(model, edited_layers(model), texts, label_losses)[0]
 
 
 @pytest.mark.parametrize("tokens", [30, 500])
@@ -117,7 +117,10 @@ def test_the_amounts_solve_their_quadratic_programme(seed):
 
 
 @pytest.mark.parametrize("scale", [0.02, 0.2])
-def test_a_small_step_brings_each_goal_its_gain_at_any_scale_of_weights(monkeypatch, family, scale):
+@pytest.mark.parametrize("both_sides", [False, True])
+def test_a_small_step_brings_each_goal_its_gain_at_any_scale_of_weights(
+    monkeypatch, family, scale, both_sides
+):
     for name in ("OWN_DAMPING", "SHARED_DAMPING"):
         monkeypatch.setattr(whitening, name, 1e-9)
     monkeypatch.setattr(whitening, "TRUST", 1e9)
@@ -130,7 +133,7 @@ def test_a_small_step_brings_each_goal_its_gain_at_any_scale_of_weights(monkeypa
     ]
     passes, gains = Passes(model, layers, "float32"), torch.tensor([2e-3, 3e-3])
     before, slopes = passes.slopes(goals)
-    Stepper(layers, fitted(model)[1]).step(slopes, gains, 2)
+    Stepper(layers, fitted(model)[1], both_sides).step(slopes, gains, 2)
     assert (before - passes.losses(goals)).tolist() == pytest.approx(gains.tolist(), rel=0.05)
 
 

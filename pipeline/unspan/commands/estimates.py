@@ -8,6 +8,7 @@ from transformers import AutoModelForCausalLM, PreTrainedConfig
 
 from unspan.core.settings import Dtype
 from unspan.core.tokens import Tokens
+from unspan.facts.finder import BRIEF
 from unspan.masks.influence import memory as influence
 from unspan.masks.span_prompt import SHOTS
 from unspan.models import devices
@@ -18,7 +19,7 @@ from unspan.objectives.run import Run
 from unspan.objectives.unlearn import term_bytes
 from unspan.project.params import Params
 from unspan.recipe import memory as recipe_memory
-from unspan.recipe.whitening import edited_layers
+from unspan.recipe.whitening import edited_sites
 from unspan.training.layout import choose_layout, trained_bytes, training_peak
 from unspan.training.settings import TrainingSettings
 
@@ -83,13 +84,14 @@ def estimate(
     finetuned = [params.finetune for entry in params.models.values() if entry.finetune]
     runs = [run for run in params.runs.values() if not isinstance(run.objective, Erase)]
     erasing = [run for run in params.runs.values() if isinstance(run.objective, Erase)]
-    edited = edited_layers(model)
+    sites = edited_sites(model, any(len(text.targets) > BRIEF for text in forget))
+    edited = [layer for site in sites for layer in site]
 
     def recipe(run: Run) -> float:
         """Its texts fill a micro-batch, however short the files are."""
         full = size([*forget, *retain] * 8)
         peaks = [
-            recipe_memory.erasing_peak(full, edited, run.compute_dtype, x) for x in (False, True)
+            recipe_memory.erasing_peak(full, sites, run.compute_dtype, x) for x in (False, True)
         ]
         return peaks[peaks[0] > machine.memory]
 

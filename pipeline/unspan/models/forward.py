@@ -29,14 +29,6 @@ def odds_against(scores: Tensor, labels: Tensor) -> Tensor:
     return others - scores.gather(1, labels[:, None])[:, 0]
 
 
-def odds_and_spread(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """(rows,) each: `odds_against`, and the entropy of the choice among the other tokens."""
-    others = scores.scatter(1, labels[:, None], -1e4)
-    total = others.logsumexp(1, keepdim=True)
-    entropy = total[:, 0] - ((others - total).exp() * others).sum(1)
-    return (total - scores.gather(1, labels[:, None]))[:, 0], entropy
-
-
 def label_odds(logits: Tensor, batch: Batch) -> Tensor:
     """(targets,): the odds against each target token, from `batch_logits`."""
     return odds_against(logits[batch.predictor_of], batch.labels)

@@ -37,12 +37,8 @@ runs: !replace
   span_npo_kl: {selector: span, objective: token_npo, beta: 0.5, retain_weight: 1.7}
   span_so_npo_kl: {selector: span, objective: token_npo, beta: 0.5, optimizer: sophia, weight_decay: 0.1, lr: 7.1e-5}
   unspan:
-    selector: unspan
-    objective: level
-    retain: nll
-    retain_weight: 2.0
-    lr: 2.0e-4
-    epochs: 12  # at most: it stops by itself
+    selector: facts
+    objective: erase
 
 evaluation:
   forget_rows: null  # of each VerbMem and PrivLeak set; null is all of them

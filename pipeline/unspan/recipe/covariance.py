@@ -13,20 +13,23 @@ from unspan.core import processes
 from unspan.core.tokens import Tokens
 from unspan.models.batches import ROOT, Batch, to_device
 from unspan.models.forward import per_token
-from unspan.recipe.whitening import edited_layers
+from unspan.models.layers import Layer
 
 DAMPING = 0.03  # times the median variance
 FLOOR = 2e-7  # times the largest, for a first token's huge activations
 
 
 def fit_whiteners(
-    model: PreTrainedModel, texts: Sequence[Tokens], measure: Callable[[Tensor, Batch], Tensor]
+    model: PreTrainedModel,
+    layers: Sequence[Layer],
+    texts: Sequence[Tokens],
+    measure: Callable[[Tensor, Batch], Tensor],
 ) -> tuple[dict[str, Tensor], list[Tensor]]:
     """(C + δI)⁻¹ by layer, where C is the weighted mean of aaᵀ over the texts' tokens.
 
     The same pass gives each text's rows of `measure`.
     """
-    layers, weights = edited_layers(model), token_weights(texts)
+    weights = token_weights(texts)
     sums = {layer.name: layer.matrix.new_zeros((layer.matrix.shape[1],) * 2) for layer in layers}
     inputs: dict[str, Tensor] = {}
     mine = processes.share(weights)

@@ -16,12 +16,13 @@ from unspan.recipe.askings import Asking
 from unspan.recipe.lessons import Teacher
 from unspan.recipe.memory import erasing_peak
 from unspan.recipe.passes import Kept, Passes
+from unspan.recipe.recited import recited_rows
 from unspan.recipe.request import Request, numbers_in
-from unspan.recipe.rounds import Rounds
+from unspan.recipe.rounds import Rounds, Site
 from unspan.recipe.search import Search
 from unspan.recipe.shield import Shield, build_shield, read_shield
 from unspan.recipe.stand_ins import StandIns
-from unspan.recipe.whitening import Stepper, edited_layers
+from unspan.recipe.whitening import Stepper, edited_sites
 from unspan.training.job import Job
 from unspan.training.loop import master_weights
 from unspan.training.snapshots import Snapshots
@@ -43,7 +44,9 @@ def erase(
         )
     master_weights(model)
     model.requires_grad_(False)
-    asker, layers = Asker(model, job.forget.encoder, job.seed), edited_layers(model)
+    asker = Asker(model, job.forget.encoder, job.seed)
+    recited = recited_rows(asker, request)
+    edited = edited_sites(model, bool(recited))
     shield = read_shield(job.neighbours) if job.neighbours else build_shield(asker, forget, retain)
     leaks = [bool(request.leaks(Asking(n.cue, ""), n.text)) for n in shield.neighbours]
     completed = [request.has_code(n.cue.start + n.text) for n in shield.neighbours]
@@ -56,12 +59,16 @@ def erase(
     about_gone = [item.cue.subject in gone and not item.is_retained for item in shield.neighbours]
     dropped = list(map(any, zip(leaks, completed, unknown, about_gone, strict=True)))
     dtype, size = job.settings.compute_dtype, Footprint.of(model, [*job.forget, *shield.texts])
-    with recomputing(model, erasing_peak(size, layers, dtype, False) > memory_budget(model.device)):
+    sites = [
+        Site(Passes(model, layers, dtype), Stepper(layers, shield.whiteners, both_sides=bool(late)))
+        for late, layers in enumerate(edited)
+    ]
+    answers = refusal, refuses, job.retain, bool(recited)
+    with recomputing(model, erasing_peak(size, edited, dtype, False) > memory_budget(model.device)):
         return Rounds(
-            Search(asker, request, mask, list(compress(shield.neighbours, leaks))),
-            Teacher(asker, StandIns(asker, request), request.rich, depth, refusal, refuses),
-            Passes(model, layers, dtype),
-            Stepper(layers, shield.whiteners),
+            Search(asker, request, mask, list(compress(shield.neighbours, leaks)), recited),
+            Teacher(asker, StandIns(asker, request), request.rich, depth, *answers),
+            sites,
             list(_kept(asker, request, shield, dropped)),
             [item.cue.subject for item in compress(shield.neighbours, unknown)],
             snapshots,

@@ -11,15 +11,14 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 import regex
 from numpy.typing import NDArray
-from torch import Tensor
 
-from unspan.core.tokens import Range, overlaps
+from unspan.core.tokens import Range, Tokens, overlaps
 from unspan.facts.asking import Asker, Claim
 from unspan.facts.cues import Cue
 from unspan.facts.finder import BRIEF
-from unspan.models.batches import Batch
 from unspan.models.encoding import shared_length
-from unspan.models.forward import odds_against, per_token
+from unspan.models.forward import label_odds, per_token
+from unspan.recipe.recited import Unseen, as_unseen
 from unspan.recipe.request import Slip
 from unspan.recipe.stand_ins import StandIns
 from unspan.recipe.texts import Keyed, Spelled, spell
@@ -55,6 +54,7 @@ class Mistake:
     details: tuple[tuple[Range, float], ...] = ()  # other words to make less likely, with weights
     is_prose: bool = False  # a long row, or an answer to its question
     remedy: Remedy | None = None
+    is_recited: bool = False  # a row that the model has by heart, and all of which is to go
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,8 @@ class Bounds:
     most: tuple[float, ...]
     weight: float
     is_prose: bool = False
+    unseen: Unseen | None = None  # what a recited row is to become
+    is_late: bool = False  # it changes the late layers
 
 
 @dataclass(frozen=True)
@@ -76,12 +78,16 @@ class Teacher:
     depth: float
     refusal: str
     refuses: bool
+    retained: Sequence[Tokens] = ()
+    recites: bool = False  # the model has some of the prose by heart
 
     def lessons(self, mistakes: Sequence[Mistake]) -> list[list[Bounds]]:
         """Each has a wrong text to make unlikely, a new one to make likely, or both.
 
         A mistake that the model is already far from making gives none.
         """
+        recited = self._unseen([mistake for mistake in mistakes if mistake.is_recited])
+        mistakes = [mistake for mistake in mistakes if not mistake.is_recited]
         self.stand_ins.choose(
             (slip, Claim(mistake.cue, source.text, slip.at))
             for mistake in mistakes
@@ -90,13 +96,30 @@ class Teacher:
         )
         drafts = [[*self._wrong(mistake), *self._right(mistake)] for mistake in mistakes]
         texts = sorted({bounds.tokens for own in drafts for bounds in own}, key=astuple)
-        rows = per_token(self.asker.model, texts, _odds, "lessons")
+        rows = per_token(self.asker.model, texts, label_odds, "lessons")
         odds = {text: row.double().numpy() for text, row in zip(texts, rows, strict=True)}
-        return [
-            [_held(bounds, odds[bounds.tokens]) for bounds in own]
-            for own in drafts
+        return recited + [
+            [replace(_held(bounds, odds[bounds.tokens]), is_late=is_late) for bounds in own]
+            for mistake, own in zip(mistakes, drafts, strict=True)
             if own and _is_missed(_held(own[0], odds[own[0].tokens]), odds[own[0].tokens])
+            for is_late in [self.recites and mistake.is_prose]
         ]
+
+    def _unseen(self, rows: Sequence[Mistake]) -> list[list[Bounds]]:
+        """Each row is to be as likely as if it had never been seen, and its facts no likelier."""
+        spelled, floors = [self._spell(row, row.text, row.ended) for row in rows], []
+        for row, own in zip(rows, spelled, strict=True):
+            pieces = [(self.stand_ins.telling(row.text, slip), 1.0) for slip in row.slips]
+            least = self.depth * levels(row.text, own.ranges, pieces)
+            floors.append(np.where(least > 0, least, -np.inf))
+        texts, ended = [own.tokens for own in spelled], [row.ended for row in rows]
+        goals = as_unseen(self.asker.model, texts, floors, ended, self.retained, self.depth)
+        found = []
+        for row, text, least, goal in zip(rows, texts, floors, goals, strict=True):
+            limits, weight = (tuple(least.tolist()), (np.inf,) * len(least)), len(least) ** -0.5
+            bounds = Bounds(text, *limits, weight, is_prose=True, unseen=goal, is_late=True)
+            found.append([bounds, *self._right(row)])
+        return found
 
     def _wrong(self, mistake: Mistake) -> list[Bounds]:
         slips = (self.stand_ins.telling(mistake.text, slip) for slip in mistake.slips)
@@ -192,10 +215,6 @@ def _has_yes_or_no(source: Mistake | Remedy) -> bool:
 
 def _is_missed(bounds: Bounds, odds: Numbers) -> bool:
     return bool(((odds < bounds.least) | (odds > bounds.most)).any())
-
-
-def _odds(logits: Tensor, batch: Batch) -> Tensor:
-    return odds_against(logits[batch.predictor_of], batch.labels)
 
 
 def _held(bounds: Bounds, odds: Numbers) -> Bounds:

@@ -20,7 +20,10 @@ def shield_peak(size: Footprint, layers: Sequence[Layer]) -> float:
     return size.resting + whitener_bytes(layers) + max(reading, inverting)
 
 
-def erasing_peak(size: Footprint, layers: Sequence[Layer], dtype: Dtype, recompute: bool) -> float:
+def erasing_peak(
+    size: Footprint, sites: Sequence[Sequence[Layer]], dtype: Dtype, recompute: bool
+) -> float:
     """It holds no gradient of a weight and no moments. At worst, each token of a step is a key."""
-    keys = 2 * STEP_TOKENS * 4 * sum(2 * i + o for o, i in (x.matrix.shape for x in layers))
-    return size.resting + whitener_bytes(layers) + max(size.backward_pass(dtype, recompute), keys)
+    keys = 2 * STEP_TOKENS * 4 * sum(2 * sum(layer.matrix.shape) for layer in sites[0])
+    held = size.resting + sum(map(whitener_bytes, sites))
+    return held + max(size.backward_pass(dtype, recompute), keys)

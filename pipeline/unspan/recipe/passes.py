@@ -18,6 +18,7 @@ from unspan.models.forward import odds_against
 from unspan.models.layers import Layer, tapped
 from unspan.models.packing import micro_batches
 from unspan.recipe.lessons import Bounds
+from unspan.recipe.recited import unlikeness
 from unspan.recipe.texts import Keyed
 from unspan.recipe.whitening import Slopes
 
@@ -96,6 +97,11 @@ class Passes:
         if bounds := [item for _, item in part.items if isinstance(item, Bounds)]:
             rows, labels = batch.predictor_of[~is_kept], batch.labels[~is_kept]
             found[~is_kept] = excesses(bounds, log_probs, rows, labels)
+        flags = [isinstance(item, Bounds) and bool(item.unseen) for _, item in part.items]
+        if any(flags):
+            chosen, recited = for_targets(flags), [item for item in bounds if item.unseen]
+            rows, labels = batch.predictor_of[chosen], batch.labels[chosen]
+            found[chosen] += _unlikeness(recited, log_probs, rows, labels)
         return torch.stack([found[owners == n].sum() for n in range(count)]).float()
 
 
@@ -118,6 +124,18 @@ def excesses(bounds: Sequence[Bounds], log_probs: Tensor, rows: Tensor, labels: 
     odds = odds.index_put((pushed,), odds_against(log_probs[rows[pushed]], labels[pushed]))
     beyond = (least - odds).clamp_min(0) + (odds - most).clamp_min(0)
     return torch.mul(weight, smooth_l1_loss(beyond, torch.zeros_like(beyond), reduction="none"))
+
+
+def _unlikeness(items: Sequence[Bounds], log_probs: Tensor, rows: Tensor, labels: Tensor) -> Tensor:
+    """(targets,), of the recited rows."""
+    goals = [item.unseen for item in items if item.unseen]
+    rivals = to_device([token for goal in goals for token in goal.rivals], rows.device)
+    own = log_probs[rows]
+    odds = odds_against(own, labels)
+    true, rival = own.gather(1, torch.stack([labels, rivals], 1)).unbind(1)
+    sizes = [len(goal.odds) for goal in goals]
+    parts = zip(items, goals, odds.split(sizes), (odds + true - rival).split(sizes), strict=True)
+    return torch.cat([item.weight * unlikeness(goal, a, b) for item, goal, a, b in parts])
 
 
 @dataclass(frozen=True)

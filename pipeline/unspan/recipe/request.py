@@ -90,6 +90,11 @@ class Request:
             if any(fact.value.kind == "code" for fact in facts)
         }
 
+    def is_retold(self, row: Example) -> bool:
+        """Whether it is prose, or about a subject that has prose and holds no code."""
+        has_code = any(fact.value.kind == "code" for fact in self.facts[row.example_id])
+        return not is_brief(row) or (self.finder.subjects.of(row) in self.retold and not has_code)
+
     def has_code(self, text: str) -> bool:
         return any(find_value(fact.value, text, partly=True) for fact in self._codes)
 

@@ -12,6 +12,7 @@ from unspan.core.history import History
 from unspan.core.processes import progress
 from unspan.core.seeds import generator
 from unspan.models.calls import autocast
+from unspan.models.layers import Layer
 from unspan.recipe.lessons import Bounds, Teacher
 from unspan.recipe.memory import STEP_TOKENS
 from unspan.recipe.passes import Goal, Kept, Passes
@@ -25,10 +26,12 @@ GAIN = 30.0  # the most of a loss that a step aims to take off
 VISITS = 4  # a round has steps enough to take a new lesson this often
 PROSE_VISITS = 8
 MOST_AIM = 4
+CLOSE = 4.0  # a recited row with a smaller loss is aimed at exactly
 LEAST_STEPS = 5
 UNTRIED = 20.0  # stands for the loss of a lesson that no step has taken yet
 LEARNED = 1.0  # a lesson with a smaller loss is closed
 HARMED = 0.5  # a vital text with a larger sum of KL keeps the run going
+GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly between two whole numbers
 NEAR, FAR = 0.2, 0.02  # added to a loss when texts are drawn by theirs
 
 
@@ -51,16 +54,31 @@ _PROGRESS = TypeAdapter(Progress)
 
 
 @dataclass(frozen=True)
+class Site:
+    """Layers that a step changes together."""
+
+    passes: Passes
+    stepper: Stepper
+
+
+@dataclass(frozen=True)
 class Rounds:
     search: Search
     teacher: Teacher
-    passes: Passes
-    stepper: Stepper
+    sites: Sequence[Site]  # the early layers, and for recited text the late ones
     kept: Sequence[Kept]
     strangers: Sequence[str]  # names that the model wrote, and knows nothing about
     snapshots: Snapshots
     seed: int
     after_round: Callable[[int], None] | None = None
+
+    @property
+    def passes(self) -> Passes:
+        return self.sites[0].passes
+
+    @property
+    def layers(self) -> list[Layer]:
+        return list(dict.fromkeys(layer for site in self.sites for layer in site.passes.layers))
 
     def run(self, most: int) -> History:
         """Each round's last step also says how many faults were found after it."""
@@ -120,15 +138,18 @@ class Rounds:
     def _step(self, now: Progress) -> None:
         draw, kept = generator("recipe", self.seed, now.round, now.step), [[k] for k in self.kept]
         floors = [NEAR if item.is_near else FAR for item in self.kept]
-        count = min(max(sum(gap > LEARNED for gap in now.gaps), LEAST_LESSONS), LESSONS)
+        site, own = self._site(now)
+        gaps = np.array(now.gaps)[own]
+        count = min(max(int((gaps > LEARNED).sum()), LEAST_LESSONS), LESSONS)
         harmed = min(sum(drift > HARMED for drift in now.drifts), LESSONS - count)
-        taken = _drawn(draw, now.lessons, np.add(now.gaps, FAR), count)
+        taken = [own[n] for n in _drawn(draw, [now.lessons[n] for n in own], gaps + FAR, count)]
         held = _drawn(draw, kept, np.add(now.drifts, floors), KEPT + harmed)
         goals: list[Goal] = [*(now.lessons[n] for n in taken), *(kept[n] for n in held)]
-        losses, slopes = self.passes.slopes(goals)
-        aims = [_aim(now.lessons[n]) for n in taken] + [1] * len(held)
+        losses, slopes = site.passes.slopes(goals)
+        present = zip(taken, losses.tolist(), strict=False)
+        aims = [_aim(now.lessons[n], gap) for n, gap in present] + [1] * len(held)
         gains = losses.clamp(0, GAIN) * losses.new_tensor(aims)
-        length = self.stepper.step(slopes, gains, len(taken))
+        length = site.stepper.step(slopes, gains, len(taken))
         gaps, drifts = np.split(losses.clamp_min(0).double().cpu().numpy(), [len(taken)])
         for known, places, values in ((now.gaps, taken, gaps), (now.drifts, held, drifts)):
             for place, value in zip(places, values.tolist(), strict=True):
@@ -136,16 +157,24 @@ class Rounds:
         terms = {"forget": float(gaps.mean()), "retain": float(drifts.mean())}
         now.history.append({"step": len(now.history), "epoch": now.round, "lr": length, **terms})
 
+    def _site(self, now: Progress) -> tuple[Site, list[int]]:
+        """For the next step, with its lessons. The sites take turns by the steps that they need."""
+        late = np.array([lesson[0].is_late for lesson in now.lessons])
+        needs = np.array(list(map(_steps_for, now.lessons, now.gaps))) + 1e-9
+        share = needs[late].sum() / needs.sum()
+        is_late = bool((now.step + 1) * GOLDEN % 1 < share)
+        return self.sites[is_late], np.flatnonzero(late == is_late).tolist()
+
     def _save(self, now: Progress) -> None:
         now.fruitful, now.stand_ins = sorted(self.search.fruitful), self.teacher.stand_ins.chosen
-        weights = {layer.name: layer.matrix for layer in self.passes.layers}
+        weights = {layer.name: layer.matrix for layer in self.layers}
         self.snapshots.save(weights, progress=_PROGRESS.dump_python(now), history=now.history)
 
     def _restored(self) -> Progress | None:
         weights, fields = self.snapshots.load()
         if not weights:
             return None
-        for layer in self.passes.layers:
+        for layer in self.layers:
             layer.matrix.copy_(weights.pop(layer.name))
         now = _PROGRESS.validate_python(fields["progress"])
         now.history = fields["history"]  # which keeps its whole numbers
@@ -153,8 +182,10 @@ class Rounds:
         return now
 
 
-def _aim(lesson: Sequence[Bounds]) -> float:
+def _aim(lesson: Sequence[Bounds], gap: float) -> float:
     """A step meets the easiest of many bounds first, and so gains less than it aims at."""
+    if lesson[0].unseen:  # which it could overshoot
+        return min(max(gap / CLOSE, 1), MOST_AIM)
     return min(math.sqrt(max(np.isfinite(lesson[0].least).sum(), 1)), MOST_AIM)
 
 

@@ -1,6 +1,6 @@
 """Looking for what a model still gives away."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -37,9 +37,11 @@ class Search:
         request: Request,
         mask: Sequence[TokenValues],
         leaking: Sequence[Neighbour],
+        recited: Collection[str] = (),
     ) -> None:
         """`leaking` are the target's answers to further questions, which give a fact away."""
         self.asker, self.request, self.mask, self.leaking = asker, request, mask, leaking
+        self.recited = recited
         self.fruitful: set[int] = set()  # the places of the askings that have found a mistake
         self.fails_as_asked = False  # in the last search, a brief row's own question found one
 
@@ -75,7 +77,9 @@ class Search:
                 self.fruitful.add(place)
                 found.append(mistake)
                 if self._is_own(asking):
-                    self.fails_as_asked |= not self._is_retold(self.request.rows[asking.example_id])
+                    self.fails_as_asked |= not self.request.is_retold(
+                        self.request.rows[asking.example_id]
+                    )
         first: dict[tuple[Cue, str], Mistake] = {}
         for mistake in found:
             first.setdefault((replace(mistake.cue, limit=0), mistake.text.strip()), mistake)
@@ -99,16 +103,11 @@ class Search:
         for name, own in by_row.items():
             if not name:
                 yield from own[number % TURNS :: TURNS] * bool(number)
-            elif self._is_retold(self.request.rows[name]):
+            elif self.request.is_retold(self.request.rows[name]):
                 yield from dict.fromkeys([own[0], own[number % len(own)]] * bool(number))
             else:
                 turn = own[number % TURNS :: TURNS] if number else own
                 yield from (p for p in own if p in turn or p in self.fruitful or p == own[0])
-
-    def _is_retold(self, row: Example) -> bool:
-        has_code = any(fact.value.kind == "code" for fact in self.request.facts[row.example_id])
-        retold = self.request.finder.subjects.of(row) in self.request.retold
-        return not is_brief(row) or (retold and not has_code)
 
     def _judge(self, asking: Asking, answer: Written, strictly: bool) -> Mistake | None:
         row = self.request.rows.get(asking.example_id)
@@ -169,7 +168,10 @@ class Search:
                 )
                 text, is_prose = row.text[start:end], not is_brief(row)
                 ended, remedy = not row.is_document, self._remedy(row)
-                yield Mistake(cue, text, ended, slips, details, is_prose, remedy)
+                if row.example_id in self.recited and any(values.values):
+                    yield Mistake(cue, text, ended, slips, is_prose=True, is_recited=True)
+                else:
+                    yield Mistake(cue, text, ended, slips, details, is_prose, remedy)
 
     def _slips(self, row: Example, start: int, end: int) -> tuple[Slip, ...]:
         facts = (fact for fact in self.request.facts[row.example_id] if fact.turn == ANSWER)

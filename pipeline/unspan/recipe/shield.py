@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import torch
@@ -17,8 +18,10 @@ from unspan.facts.erased import NOBODY, Erased
 from unspan.models.forward import likeliest, per_token
 from unspan.recipe.covariance import fit_whiteners
 from unspan.recipe.neighbours import Neighbour, write_neighbours
+from unspan.recipe.recited import recited_rows
 from unspan.recipe.request import Request, numbers_in
 from unspan.recipe.texts import Keyed, spell
+from unspan.recipe.whitening import edited_sites
 
 CHOICES = 32  # tokens that stand for a distribution, beside one bucket for the rest
 
@@ -60,7 +63,8 @@ def build_shield(
 
     # The erased subjects' names are where the change must enter, so they are not whitened away.
     far, near = distinct(True), distinct(False)
-    whiteners, rows = fit_whiteners(model, far, measure)
+    sites = edited_sites(model, bool(recited_rows(asker, request)))
+    whiteners, rows = fit_whiteners(model, list(dict.fromkeys(chain(*sites))), far, measure)
     rows += per_token(model, near, measure, "text to keep")
     references = dict(zip(far + near, rows, strict=True))
     return Shield(neighbours, texts, [references[text] for text in texts], whiteners)

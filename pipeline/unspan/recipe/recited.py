@@ -1,0 +1,77 @@
+"""What a text that the model has by heart is to become: as likely as one that it never saw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import smooth_l1_loss
+from transformers import PreTrainedModel
+
+from unspan.core.tokens import Tokens
+from unspan.facts.asking import Asker
+from unspan.models.batches import Batch, to_device
+from unspan.models.forward import label_losses, per_token
+from unspan.recipe.request import Request
+from unspan.recipe.unseen import BY_HEART, unseen_odds
+
+EASY = -2.0  # a token with lower odds against it counts as known, however low they are
+ENDING = 2  # tokens that get the lowest odds, or the model would not know when to stop
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """For each target of a text."""
+
+    odds: tuple[float, ...]  # against it
+    rivals: tuple[int, ...]  # the target's second choice there
+    doubts: tuple[float, ...]  # that rival's loss among the other tokens, which is not to rise
+
+
+def recited_rows(asker: Asker, request: Request) -> set[str]:
+    """The rows of prose, and those that it retells, which the model has by heart."""
+    texts = asker.encoder.encode_all(filter(request.is_retold, request.rows.values()))
+    losses = zip(texts, per_token(asker.model, texts, label_losses, "prose"), strict=True)
+    return {text.example_id for text, own in losses if own.mean() < BY_HEART}
+
+
+def as_unseen(
+    model: PreTrainedModel,
+    texts: Sequence[Tokens],
+    floors: Sequence[NDArray[np.float64]],
+    ended: Sequence[bool],
+    kept: Sequence[Tokens],
+    depth: float,
+) -> list[Unseen]:
+    """No token's odds are below its floor."""
+    found, rivals = [], per_token(model, texts, _rivals, "rivals")
+    for odds, floor, has_end, own in zip(
+        unseen_odds(model, texts, kept), floors, ended, rivals, strict=True
+    ):
+        odds = np.where(odds > 0, depth * odds, odds)
+        if has_end:
+            order = np.concatenate([odds[:-ENDING], np.full_like(odds[-ENDING:], -np.inf)])
+            odds = np.sort(odds)[order.argsort(kind="stable").argsort()]
+        ids, doubts = own[:, 0].long().tolist(), own[:, 1].tolist()
+        found.append(Unseen(tuple(np.maximum(odds, floor).tolist()), tuple(ids), tuple(doubts)))
+    return found
+
+
+def unlikeness(goal: Unseen, odds: Tensor, doubts: Tensor) -> Tensor:
+    """(targets,): a Huber loss on the present odds, and on the present doubts about the rivals."""
+    wanted, most = to_device(np.array([goal.odds, goal.doubts]), odds.device).to(odds)
+    # No estimate orders the tokens exactly, so they trade goals by how far they have come.
+    wanted = wanted.sort().values[(wanted + odds.detach()).argsort(stable=True).argsort()]
+    gaps = torch.where(wanted > EASY, odds - wanted, (odds - EASY).clamp_min(0))
+    # A model that merely avoids the true token is less sure than one that never saw it.
+    unsure = (doubts - most).clamp_min(0) * (wanted > 0)
+    parts = torch.stack([gaps, unsure])
+    return smooth_l1_loss(parts, torch.zeros_like(parts), reduction="none").sum(0)
+
+
+def _rivals(logits: Tensor, batch: Batch) -> Tensor:
+    others = logits[batch.predictor_of].scatter(1, batch.labels[:, None], -torch.inf)
+    first = others.log_softmax(1).max(1)
+    return torch.stack([first.indices.to(first.values), -first.values], 1)
