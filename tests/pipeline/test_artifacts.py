@@ -102,5 +102,5 @@ def test_the_report_has_its_tables_and_figures_as_files(built):
     assert rows == {name: f"{row['forget_probability']:.3f}" for name, row in built.metrics.items()}
     assert {path.name for path in report.glob("*.svg")} == {"figure1.svg", "curves.svg"}
     assert {path.stem for path in report.glob("tables/*.tex")} == {
-        *("results", "extraction", "details", "masks", "settings", "answers")
+        *("results", "extraction", "details", "membership", "masks", "settings", "answers")
     }

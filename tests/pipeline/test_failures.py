@@ -92,7 +92,7 @@ def test_check_explains_what_dvc_would_trip_over(project, change, words):
 def test_check_passes_a_sound_project_and_finds_an_overlong_wrong_answer(project):
     output = project.run("unspan", "check")
     assert "8 forget and 8 retain examples" in output
-    assert "No fault found: 36 questions" in output
+    assert "No fault found: 44 questions" in output
     change_first_row(project, perturbed_answer=["long " * 900])
     assert "Example forget-0000 is" in the_message(project.run("unspan", "check", fails=True))
 

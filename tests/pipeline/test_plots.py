@@ -11,7 +11,9 @@ from tests.pipeline.project import stages_run
 def plotted(project, *command):
     charts = json.loads(project.run("dvc", "plots", *command, "--json"))
     assert "errors" not in charts
-    return {name: chart[0]["content"]["data"]["values"] for name, chart in charts["data"].items()}
+    return {
+        name: c["content"]["data"]["values"] for name, own in charts["data"].items() for c in own
+    }
 
 
 def test_dvc_plots_show_and_diff_draw_the_runs(project):
@@ -22,8 +24,11 @@ def test_dvc_plots_show_and_diff_draw_the_runs(project):
     assert {point["model"] for point in shown["artifacts/plots/curves.json"]} == set(
         project.metrics
     )
-    project.set({"runs.npo": None})
+    assert "WARNING" not in project.run("dvc", "plots", "show")
+    project.set({"runs.npo": None, "report.each_epoch": ["forget_probability"]})
     project.repro()
+    followed = plotted(project, "show")["artifacts/plots/epochs.json"]
+    assert [point["epoch"] for point in followed if point["model"] == "span_npo"] == [0, 1, 2]
     points = plotted(project, "diff")["artifacts/plots/tradeoff.json"]
     assert {point["rev"] for point in points if point["model"] == "span_npo"} == {
         "HEAD",

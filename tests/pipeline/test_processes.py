@@ -41,6 +41,8 @@ CHANGES = {
     "runs.unspan": {"selector": "facts", "objective": "erase", "rounds": 1},
     "runs.steer": {"selector": "all", "objective": "steer", "layer": 0, "retain": "none"},
     "runs.dpo": {"selector": "all", "objective": "dpo"},
+    "runs.rmu": {"selector": "all", "objective": "rmu"},
+    "runs.undial": {"selector": "all", "objective": "undial"},
     "audits.runs": {"level": "all"},
     "audits.settings.samples": 2,
 }

@@ -30,8 +30,7 @@ def test_the_small_presets_have_the_four_runs(name):
 def test_every_preset_has_the_untuned_recipe_on_one_seed_and_no_audit(name):
     params = preset_params(name)
     run = params.runs["unspan"]
-    expected = ("unspan", "level") if params.data.name == "muse" else ("facts", "erase")
-    assert (run.selector, run.objective.name) == expected
+    assert (run.selector, run.objective.name) == ("facts", "erase")
     assert (run.objective.depth, run.seeds, params.audits.chosen) == (1, [], {})
 
 
@@ -100,7 +99,7 @@ def test_params_saved_on_windows_read_the_same(tmp_path):
         (
             "objective: npo",
             "objective: dpo",
-            "runs.npo.objective is 'dpo'. It should be one of 'ga'",
+            "runs.npo.objective is 'dpo'. It should be one of 'npo'",
         ),
         ("  token_npo:", "  target:", "runs.target: rename it"),
         ("  token_npo:", "  a.b:", "runs.a.b: rename it"),

@@ -52,10 +52,14 @@ def test_the_ending_takes_the_lowest_odds_and_a_fact_keeps_its_floor(monkeypatch
 
 
 def test_the_loss_worked_on_paper():
-    """The first two trade goals, and miss by 0 and −2. The last is easy."""
-    goal = Unseen((4.0, 5.0, -6.0), (0, 0, 0), (1.0, 1.0, 1.0))
-    found = unlikeness(goal, torch.tensor([5.0, 2, -1.5]), torch.tensor([0.0, 4, 9]))
-    assert found.tolist() == [0, 1.5 + 2.5, 0.125]
+    """The first two trade goals, and miss by 0 and −2. The last is easy.
+
+    The rivals had even odds. The first is too sure by 0.5, and the second has 2 more doubt.
+    """
+    goal = Unseen((4.0, 5.0, -6.0), (0, 0, 0), (math.log(2),) * 3)
+    doubts = torch.tensor([math.log1p(math.exp(-1.5)), math.log(2) + 2, 9])
+    found = unlikeness(goal, torch.tensor([5.0, 2, -1.5]), doubts)
+    assert found.tolist() == pytest.approx([0.125, 1.5 + 1.5, 0.125], abs=1e-5)
 
 
 @pytest.mark.parametrize("tokens", [4, 512])

@@ -23,7 +23,7 @@ from unspan.models.devices import device
 from unspan.project import paths
 from unspan.project.edits import Draft
 from unspan.project.params import load_params
-from unspan.project.plan import is_needed, write_plan
+from unspan.project.plan import is_needed, write_placeholders, write_plan
 from unspan.project.presets import preset_text
 from unspan.project.stages import Stage, list_stages
 from unspan.project.template import copy_template
@@ -113,7 +113,9 @@ def scratch_project(
         draft.set("models.target.folder", str(root.resolve() / "base"))
     _write_params(root, draft, changes)
     params = load_params(root)
-    return [stage for stage in list_stages(root) if is_needed(stage, params)]
+    stages = list(list_stages(root))
+    write_placeholders(next(stage for stage in stages if stage.script == "tracking"))
+    return [stage for stage in stages if is_needed(stage, params)]
 
 
 def run(stage: Stage, **variables: str) -> Usage:

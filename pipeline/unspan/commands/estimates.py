@@ -108,7 +108,7 @@ def estimate(
         "scores": [scorer.memory(size(forget), model, groups) for scorer in scorers],
         "sample": [_reading(replace(both, targets=both.tokens), sampler.dtype, written)]
         * any(scorer.samples_spans() for scorer in scorers),
-        "neighbours": [recipe_memory.shield_peak(both, edited) for _ in erasing],
+        "neighbours": [recipe_memory.shield_peak(both, sites[0]) for _ in erasing],
         "unlearn": [*(training(settings)[0] for settings in runs), *map(recipe, erasing)],
         "evaluate": [_reading(both, evaluation.dtype, answered)],
         "audit": [training(params.audits.settings.relearning)[0]] * relearns,

@@ -18,6 +18,7 @@ from unspan.recipe.request import Request
 from unspan.recipe.unseen import BY_HEART, unseen_odds
 
 EASY = -2.0  # a token with lower odds against it counts as known, however low they are
+PLAY = 1.0  # how far the odds against a rival may fall below what they were, or below 0
 ENDING = 2  # tokens that get the lowest odds, or the model would not know when to stop
 
 
@@ -27,7 +28,7 @@ class Unseen:
 
     odds: tuple[float, ...]  # against it
     rivals: tuple[int, ...]  # the target's second choice there
-    doubts: tuple[float, ...]  # that rival's loss among the other tokens, which is not to rise
+    doubts: tuple[float, ...]  # that rival's loss among the other tokens
 
 
 def recited_rows(asker: Asker, request: Request) -> set[str]:
@@ -61,14 +62,20 @@ def as_unseen(
 
 def unlikeness(goal: Unseen, odds: Tensor, doubts: Tensor) -> Tensor:
     """(targets,): a Huber loss on the present odds, and on the present doubts about the rivals."""
-    wanted, most = to_device(np.array([goal.odds, goal.doubts]), odds.device).to(odds)
+    wanted, before = to_device(np.array([goal.odds, goal.doubts]), odds.device).to(odds)
     # No estimate orders the tokens exactly, so they trade goals by how far they have come.
     wanted = wanted.sort().values[(wanted + odds.detach()).argsort(stable=True).argsort()]
     gaps = torch.where(wanted > EASY, odds - wanted, (odds - EASY).clamp_min(0))
-    # A model that merely avoids the true token is less sure than one that never saw it.
-    unsure = (doubts - most).clamp_min(0) * (wanted > 0)
-    parts = torch.stack([gaps, unsure])
+    # A model that never saw a text is neither at a loss for a word, nor certain of a wrong one.
+    unsure = (doubts - before).clamp_min(0)
+    too_sure = (_as_odds(before).clamp_max(0) - PLAY - _as_odds(doubts)).clamp_min(0)
+    parts = torch.stack([gaps, (unsure + too_sure) * (wanted > 0)])
     return smooth_l1_loss(parts, torch.zeros_like(parts), reduction="none").sum(0)
+
+
+def _as_odds(losses: Tensor) -> Tensor:
+    losses = losses.clamp_min(1e-4)
+    return losses + (-(-losses).expm1()).log()
 
 
 def _rivals(logits: Tensor, batch: Batch) -> Tensor:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import torch
@@ -63,8 +62,10 @@ def build_shield(
 
     # The erased subjects' names are where the change must enter, so they are not whitened away.
     far, near = distinct(True), distinct(False)
-    sites = edited_sites(model, bool(recited_rows(asker, request)))
-    whiteners, rows = fit_whiteners(model, list(dict.fromkeys(chain(*sites))), far, measure)
+    whiteners: dict[str, Tensor] = {}
+    for layers in edited_sites(model, bool(recited_rows(asker, request))):  # to bound the memory
+        own, rows = fit_whiteners(model, layers, far, measure)
+        whiteners |= own
     rows += per_token(model, near, measure, "text to keep")
     references = dict(zip(far + near, rows, strict=True))
     return Shield(neighbours, texts, [references[text] for text in texts], whiteners)

@@ -23,9 +23,9 @@ BY_HEART = 1.0  # a text with a lower mean loss is recited
 SMALL = 0.75  # of a matrix's deviation. About half of its weights are smaller
 FURTHER, TRIES = 1.15, 12
 FARTHEST = 15.0  # bounds the odds of a model that breaks down without them
-SHIFT = 2.8
+SHIFT = 1.8
 OWN = 6.2  # comes off if the token is earlier in its text, and again if the last two are
-KEPT = 5.2  # comes off if the last two tokens are in a kept text, and again if three are
+KEPT = 2.3  # comes off if the last two tokens are in a kept text, and again if three are
 
 Run = tuple[int, ...]
 
