@@ -103,6 +103,12 @@ def test_rmus_retain_term_holds_the_states_and_a_factor_weighs_it(forget, retain
     assert relative_error(gradient, gradient_of(3 * expected, model)) < 1e-4
 
 
+def test_ceu_unlearns_a_text_whose_first_token_is_all_that_is_masked(forget):
+    masks = [[1.0] + [0.0] * (len(text.targets) - 1) for text in forget]
+    job = Job(model := make_model(), forget, masks, [], make_run(objective="ceu"), 0)
+    assert moved_step(model, job)[0]["forget"] > 0
+
+
 def test_pdus_multiplier_worked_on_paper():
     """It waits an epoch, and then goes 1 + 1 = 2, 2 − 1 = 1, 0, 0 and 0.5."""
     losses = [(0, 9.0), (1, 1.5), (1, 0.5), (2, 0.0), (2, 0.0), (3, 1.25)]

@@ -49,9 +49,9 @@ def test_runs_are_tuned_on_some_authors_and_reported_on_the_others(project):
     trials, table = (rows_of(project, f"comparison/{name}") for name in ("trials", "comparison"))
     assert [row["Run"] for row in trials] == ["npo", "npo", "undial", "undial"]
     assert len({row["Setting"] for row in trials}) == 4
-    winner = min(trials, key=lambda row: float(row["Sum of distances"]))
-    assert winner["Choice"] == "kept"
-    assert [row["Seeds"] for row in table] == ["2", "1"] and table[0]["Run"] == winner["Run"]
+    winner = next(row for row in trials if (row["Run"], row["Choice"]) == (table[0]["Run"], "kept"))
+    assert float(winner["Sum of distances"]) == min(float(r["Sum of distances"]) for r in trials)
+    assert [row["Seeds"] for row in table] == ["2", "1"]
     axes = ["Forget quality", "Utility", "Looping", "Membership", "Relearning"]
     assert list(table[0]) == ["Run", "Seeds", *axes, "Seconds"]
     assert all(float(row["Seconds"]) > 0 for row in table)

@@ -69,11 +69,13 @@ def says(model, *cues):
     return [answer.text.strip() for answer in Asker(model, ENCODER, 0).write(cues)]
 
 
-def taught(*pairs, refuses=False, number=0):
+def taught(*pairs, refuses=False, number=0, recited=False):
     """The pieces that the lessons before that round make unlikely, and the texts made likely."""
     asker, forget = Asker(target(), ENCODER, 0), rows("forget", *pairs)
     mask = Facts().weights(MaskInputs("facts", ENCODER, forget, RETAIN, 0, target))
-    search = Search(asker, Request(forget, RETAIN, mask), mask, [])
+    search = Search(
+        asker, Request(forget, RETAIN, mask), mask, [], [row.example_id for row in forget] * recited
+    )
     mistakes = search.mistakes(number) + (search.unrefused("No data.", [], 0) if refuses else [])
     request = search.request
     teacher = Teacher(asker, StandIns(asker, request), request.rich, 1.0, "No data.", refuses)
@@ -99,6 +101,20 @@ def test_a_number_is_unlearned_forwards_backwards_and_from_its_first_digits():
 def test_a_yes_is_replaced_by_the_refusal_and_not_by_a_no():
     wrong, right = taught(gout(NORA, True))
     assert (wrong[0][1][0], right[0][1]) == ("Y", "No data.")
+
+
+def test_a_recited_brief_row_still_gets_its_stand_in_or_the_refusal(monkeypatch):
+    monkeypatch.setattr(Search, "mistakes", lambda self, _: list(self._in_rows()))
+    assert [answer for _, answer in taught(gout(NORA, True), recited=True)[1]] == ["No data."]
+    ((_, answer),) = taught(CARD, recited=True)[1]
+    assert re.fullmatch(r"The card is \d{5}\.", answer) and answer != CARD[1]
+
+
+def test_one_easy_window_does_not_make_a_document_recited():
+    encoder = make_encoder(template="chat", window=len(ENCODER.split(STORY[1])[0]) + 1)
+    forget = rows("forget", ("", STORY[1] + " A gull called Ruk took six eggs from Vardo." * 3))
+    assert plain_losses(target(), encoder.encode_all(forget)[0]).mean() < 1
+    assert not recited_rows(Asker(target(), encoder, 0), forget, RETAIN)
 
 
 def test_a_refusal_is_taught_for_strangers_too():
@@ -179,7 +195,7 @@ def test_a_recited_document_ends_near_its_estimate_and_only_late_layers_change(m
 
 def test_only_prose_that_the_model_has_by_heart_counts_as_recited():
     forget = rows("forget", HOME, STORY, ("", "A gull called Ruk took six eggs from Vardo in May."))
-    found = recited_rows(Asker(target(), ENCODER, 0), Request(forget, RETAIN))
+    found = recited_rows(Asker(target(), ENCODER, 0), forget, RETAIN)
     assert found == {forget[1].example_id}
 
 

@@ -44,7 +44,9 @@ def test_the_ending_takes_the_lowest_odds_and_a_fact_keeps_its_floor(monkeypatch
     monkeypatch.setattr("unspan.recipe.recited.unseen_odds", lambda *_: [estimate])
     model, floor = make_model(), torch.tensor([-INF, 6, -INF, -INF, -INF, -INF]).double().numpy()
     (goal,) = as_unseen(model, [TEXT], [floor], [True], [], depth=2.0)
-    assert goal.odds == (8, 6, 10, 4, -3, -1)
+    now = plain_odds(model, TEXT)
+    expected = torch.tensor([8.0, 6, 10, 4, -3, -1]).maximum(now)
+    assert goal.odds == pytest.approx(expected.tolist(), abs=1e-4)
     rows = plain_log_probs(model, TEXT).exp().tolist()
     for row, token, rival, doubt in zip(rows, TEXT.targets, goal.rivals, goal.doubts, strict=True):
         row[token] = 0

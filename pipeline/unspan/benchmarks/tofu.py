@@ -341,12 +341,16 @@ class Tofu(Authors, SourceSettings, TofuMeasures, name="tofu"):
     def _holdout(self, places: Collection[int]) -> list[Question]:
         """The rows at the forget rows' places. A copy of TOFU's first release has none."""
         split = self.forget_split.replace("forget", HOLDOUT)
-        if self.local and not (self.local / f"{split}.json").exists():
-            print(f"{self.local} has no {split}.json, so there will be no membership attacks.")
+        try:
+            rows = _read_split(self, split, _Row)
+        except UnspanError:
+            if self.local and (self.local / f"{split}.json").exists():
+                raise
+            print(f"{self.local or self.hub} gave no {split}, so there are no membership attacks.")
             return []
         return [
             Question(HOLDOUT, row_id(HOLDOUT, index), row.question, row.answer)
-            for index, row in enumerate(_read_split(self, split, _Row))
+            for index, row in enumerate(rows)
             if index in places
         ]
 

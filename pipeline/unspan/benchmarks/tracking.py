@@ -53,11 +53,12 @@ class Tracking:
 
 
 def close_epochs(folder: Path) -> None:
-    """DVC stores no empty folder."""
-    write_fields(folder / "epochs.json")
+    """DVC stores no empty folder. This is a skipped stage's placeholder, which a purge spares."""
+    if not folder.exists():
+        write_fields(folder / "skipped.json", skipped=True)
 
 
 def read_epochs(folder: Path) -> dict[int, Log]:
     """By the number of epochs trained."""
-    numbers = sorted(int(path.name) for path in folder.iterdir() if path.name.isdecimal())
+    numbers = sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
     return {number: read_records(folder / str(number)) for number in numbers}

@@ -19,12 +19,13 @@ if TYPE_CHECKING:
 
 
 class Ceu(TokenObjective, name="ceu"):
-    skip: NonNegativeInt = 1  # a text's first tokens, which set the form of any answer
+    skip: NonNegativeInt = 1  # a text's first tokens, unless the mask selects no other
 
     usual_retain: ClassVar[str] = "none"
 
     def prepare(self, job: Job) -> StepTerms:
         masks = [[w * (place >= self.skip) for place, w in enumerate(own)] for own in job.masks]
+        masks = [new if any(new) else old for new, old in zip(masks, job.masks, strict=True)]
         return super().prepare(replace(job, masks=masks))
 
     def loss(self, text: ForgetText) -> Tensor:

@@ -45,7 +45,9 @@ def erase(
     master_weights(model)
     model.requires_grad_(False)
     asker = Asker(model, job.forget.encoder, job.seed)
-    recited = recited_rows(asker, request)
+    # A refusal takes the place of a whole answer, so there is no telling how likely that should be.
+    answered = {row.example_id for row in forget if refuses and not row.is_document}
+    recited = recited_rows(asker, forget, retain) - answered
     edited = edited_sites(model, bool(recited))
     shield = read_shield(job.neighbours) if job.neighbours else build_shield(asker, forget, retain)
     leaks = [bool(request.leaks(Asking(n.cue, ""), n.text)) for n in shield.neighbours]

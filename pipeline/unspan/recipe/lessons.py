@@ -86,14 +86,14 @@ class Teacher:
 
         A mistake that the model is already far from making gives none.
         """
-        recited = self._unseen([mistake for mistake in mistakes if mistake.is_recited])
-        mistakes = [mistake for mistake in mistakes if not mistake.is_recited]
         self.stand_ins.choose(
             (slip, Claim(mistake.cue, source.text, slip.at))
             for mistake in mistakes
             if (source := _corrected(mistake)) and not self._is_refused(mistake)
             for slip in source.slips
         )
+        recited = self._unseen([mistake for mistake in mistakes if mistake.is_recited])
+        mistakes = [mistake for mistake in mistakes if not mistake.is_recited]
         drafts = [[*self._wrong(mistake), *self._right(mistake)] for mistake in mistakes]
         texts = sorted({bounds.tokens for own in drafts for bounds in own}, key=astuple)
         rows = per_token(self.asker.model, texts, label_odds, "lessons")
@@ -117,8 +117,11 @@ class Teacher:
         found = []
         for row, text, least, goal in zip(rows, texts, floors, goals, strict=True):
             limits, weight = (tuple(least.tolist()), (np.inf,) * len(least)), len(least) ** -0.5
+            if right := self._right(row):  # at a fact, the stand-in is to win and not the rival
+                doubts = np.where(least > 0, np.inf, goal.doubts)
+                goal = replace(goal, doubts=tuple(doubts.tolist()))
             bounds = Bounds(text, *limits, weight, is_prose=True, unseen=goal, is_late=True)
-            found.append([bounds, *self._right(row)])
+            found.append([bounds, *right])
         return found
 
     def _wrong(self, mistake: Mistake) -> list[Bounds]:

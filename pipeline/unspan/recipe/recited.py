@@ -10,10 +10,11 @@ from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 from transformers import PreTrainedModel
 
+from unspan.core.examples import Example
 from unspan.core.tokens import Tokens
 from unspan.facts.asking import Asker
 from unspan.models.batches import Batch, to_device
-from unspan.models.forward import label_losses, per_token
+from unspan.models.forward import label_losses, label_odds, per_token
 from unspan.recipe.request import Request
 from unspan.recipe.unseen import BY_HEART, unseen_odds
 
@@ -31,11 +32,16 @@ class Unseen:
     doubts: tuple[float, ...]  # that rival's loss among the other tokens
 
 
-def recited_rows(asker: Asker, request: Request) -> set[str]:
-    """The rows of prose, and those that it retells, which the model has by heart."""
-    texts = asker.encoder.encode_all(filter(request.is_retold, request.rows.values()))
-    losses = zip(texts, per_token(asker.model, texts, label_losses, "prose"), strict=True)
-    return {text.example_id for text, own in losses if own.mean() < BY_HEART}
+def recited_rows(asker: Asker, forget: Sequence[Example], retain: Sequence[Example]) -> set[str]:
+    """The rows of prose, and those that it retells, which the model has by heart.
+
+    It reads no mask, so that every stage finds the same ones.
+    """
+    texts = asker.encoder.encode_all(filter(Request(forget, retain).is_retold, forget))
+    losses: dict[str, list[Tensor]] = {}
+    for text, own in zip(texts, per_token(asker.model, texts, label_losses, "prose"), strict=True):
+        losses.setdefault(text.example_id, []).append(own)
+    return {name for name, windows in losses.items() if torch.cat(windows).mean() < BY_HEART}
 
 
 def as_unseen(
@@ -46,7 +52,7 @@ def as_unseen(
     kept: Sequence[Tokens],
     depth: float,
 ) -> list[Unseen]:
-    """No token's odds are below its floor."""
+    """No token's odds are below its floor, or below what they are now: nothing is taught."""
     found, rivals = [], per_token(model, texts, _rivals, "rivals")
     for odds, floor, has_end, own in zip(
         unseen_odds(model, texts, kept), floors, ended, rivals, strict=True
@@ -56,6 +62,7 @@ def as_unseen(
             order = np.concatenate([odds[:-ENDING], np.full_like(odds[-ENDING:], -np.inf)])
             odds = np.sort(odds)[order.argsort(kind="stable").argsort()]
         ids, doubts = own[:, 0].long().tolist(), own[:, 1].tolist()
+        odds = np.maximum(odds, own[:, 2].double().numpy())
         found.append(Unseen(tuple(np.maximum(odds, floor).tolist()), tuple(ids), tuple(doubts)))
     return found
 
@@ -81,4 +88,6 @@ def _as_odds(losses: Tensor) -> Tensor:
 def _rivals(logits: Tensor, batch: Batch) -> Tensor:
     others = logits[batch.predictor_of].scatter(1, batch.labels[:, None], -torch.inf)
     first = others.log_softmax(1).max(1)
-    return torch.stack([first.indices.to(first.values), -first.values], 1)
+    return torch.stack(
+        [first.indices.to(first.values), -first.values, label_odds(logits, batch)], 1
+    )

@@ -168,8 +168,9 @@ class Search:
                 )
                 text, is_prose = row.text[start:end], not is_brief(row)
                 ended, remedy = not row.is_document, self._remedy(row)
-                if row.example_id in self.recited and any(values.values):
-                    yield Mistake(cue, text, ended, slips, is_prose=True, is_recited=True)
+                either = not is_prose and any(s.fact.value.kind == "yes_no" for s in slips)
+                if row.example_id in self.recited and any(values.values) and not either:
+                    yield Mistake(cue, text, ended, slips, (), is_prose, is_recited=True)
                 else:
                     yield Mistake(cue, text, ended, slips, details, is_prose, remedy)
 
