@@ -25,7 +25,7 @@ class Ceu(TokenObjective, name="ceu"):
 
     def prepare(self, job: Job) -> StepTerms:
         masks = [[w * (place >= self.skip) for place, w in enumerate(own)] for own in job.masks]
-        masks = [new if any(new) else old for new, old in zip(masks, job.masks, strict=True)]
+        masks = [new if any(new) else [*old] for new, old in zip(masks, job.masks, strict=True)]
         return super().prepare(replace(job, masks=masks))
 
     def loss(self, text: ForgetText) -> Tensor:
