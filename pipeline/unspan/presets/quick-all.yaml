@@ -1,4 +1,4 @@
-# Preset `quick-all`: every method, on the invented people of `quick`.
+# Preset `quick-all`: every method of the paper, on the invented people of `quick`.
 extends: quick
 
 selectors: !replace
