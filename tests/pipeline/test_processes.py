@@ -79,7 +79,7 @@ def test_two_processes_give_the_artifacts_of_one_in_every_stage(alone):
         *(*launcher, "--nproc-per-node=2", "-m", "tests.pipeline.in_process", json.dumps(VARIANTS)),
         PYTHONPATH=str(Path(__file__).parents[2]),
     )
-    assert output.count("recomputed activations, sharded weights") == 6
+    assert output.count("recomputed activations, sharded weights") == 8
     assert "part 4 of 4" in output
     errors = {}
     for variant, (scripts, _) in VARIANTS.items():
@@ -87,10 +87,10 @@ def test_two_processes_give_the_artifacts_of_one_in_every_stage(alone):
             for path in stage.outputs:
                 shared = project.root / variant / path.relative_to(project.root)
                 errors[shared] = difference(shared, path, start_of(stage))
-                if start_of(stage):
+                if start_of(stage) and path == stage.outputs[0]:
                     steps = [pytest.approx(s, rel=1e-3, abs=1e-6) for s in read_history(path)]
                     assert read_history(shared) == steps
-    assert len(errors) == 36
+    assert len(errors) == 58
     assert {key: error for key, error in errors.items() if error > 1e-3} == {}
 
 

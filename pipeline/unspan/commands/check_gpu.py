@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -174,7 +175,7 @@ def _rerun(stage: Stage, changes: Mapping[str, Any], **variables: str) -> float:
 
 def _write_params(root: Path, draft: Draft, changes: Mapping[str, Any]) -> None:
     for key, value in changes.items():
-        draft.set(key, value)
+        draft.set(key, deepcopy(value))
     (root / paths.PARAMS).write_text(draft.text)
 
 
