@@ -13,7 +13,7 @@ from unspan.core.examples import Metrics
 from unspan.core.files import replacing, write_text
 from unspan.objectives.tuning import Setting, Trial, best, first_setting, next_setting
 from unspan.project import paths
-from unspan.project.experiments import Series, with_runs
+from unspan.project.experiments import Series, chosen_runs, with_runs
 from unspan.project.params import Params, load_params, parse_params, read_yaml
 from unspan.project.stages import list_stages
 from unspan.project.timings import run_seconds
@@ -36,7 +36,7 @@ class Measured:
 
 def compare(names: Sequence[str], trials: int, seeds: int, repeat: int | None) -> None:
     params, series = load_params(), Series("compare")
-    names = list(dict.fromkeys(names or params.runs))
+    names = chosen_runs(params, names)
     development, reported = _checked_rows(params, names, trials)
     settings = {name: first_setting(params.runs[name]) for name in names}
     tried: dict[str, list[Trial]] = {name: [] for name in names}
@@ -68,9 +68,6 @@ def _checked_rows(
     params: Params, names: Sequence[str], trials: int
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The changes to `data` for tuning, and for the table."""
-    if not names or any(name not in params.runs for name in names):
-        unknown = next((f"no run {n!r}" for n in names if n not in params.runs), "no run")
-        raise UnspanError(f"params.yaml has {unknown}. Name runs from its block `runs`.")
     if "retrain" not in params.models:
         raise UnspanError("Runs are compared with a retrained model. Add models.retrain.")
     rows = params.data.comparison_rows()

@@ -7,7 +7,7 @@ from unspan.core.errors import UnspanError
 from unspan.core.examples import Metrics
 from unspan.core.files import write_text
 from unspan.project import paths
-from unspan.project.experiments import Series, with_runs
+from unspan.project.experiments import Series, chosen_runs, with_runs
 from unspan.project.params import load_params, read_yaml
 from unspan.report.exports import to_csv
 from unspan.report.terminal import print_table
@@ -24,11 +24,8 @@ def run_sequence(names: Sequence[str]) -> None:
             "A target that is fine-tuned here would learn the first request's texts alone. Name "
             "a model that knows them all, with models.target.finetune: false."
         )
-    if not params.runs or any(name not in params.runs for name in names):
-        unknown = next((f"no run {n!r}" for n in names if n not in params.runs), "no run")
-        raise UnspanError(f"params.yaml has {unknown}. Name runs from its block `runs`.")
     results: dict[str, Metrics] = {}
-    for name in dict.fromkeys(names or params.runs):
+    for name in chosen_runs(params, names):
         blocks = with_runs(raw, {name: raw["runs"][name] | {"seeds": params.runs[name].seeds[:1]}})
         for number, request in enumerate(requests, 1):
             blocks["data"] = raw["data"] | request

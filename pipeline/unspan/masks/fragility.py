@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
     from unspan.masks.inputs import MaskInputs
-    from unspan.models.batches import Batch
     from unspan.models.footprint import Footprint
     from unspan.models.layers import Group
 
@@ -120,14 +119,11 @@ def fragilities(
     from torch.nn.functional import softplus
 
     from unspan.models.calls import autocast
-    from unspan.models.forward import odds_against, per_token, require_finite
-
-    def odds(logits: Tensor, batch: Batch) -> Tensor:
-        return odds_against(logits[batch.predictor_of], batch.labels)
+    from unspan.models.forward import label_odds, per_token, require_finite
 
     def read(chosen: Sequence[Tokens], size: float, draw: int) -> list[Tensor]:
         with autocast(model, settings.compute_dtype):
-            return per_token(model, chosen, odds, "noise", perturbed(model, size, seed, draw))
+            return per_token(model, chosen, label_odds, "noise", perturbed(model, size, seed, draw))
 
     probe = _probe(texts, seed)
     size = noise_size(

@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -12,7 +12,7 @@ from unspan.core.errors import UnspanError
 from unspan.core.examples import Metrics
 from unspan.project import paths
 from unspan.project.git_dvc import DVC, dvc, git
-from unspan.project.params import parse_params, read_yaml
+from unspan.project.params import Params, parse_params, read_yaml
 
 Blocks = Mapping[str, Any]  # all of params.yaml
 
@@ -55,6 +55,14 @@ class Series:
                 "again: finished stages come from the cache."
             )
         return Experiment(commit.strip())
+
+
+def chosen_runs(params: Params, names: Sequence[str]) -> list[str]:
+    """Each of those names once, or without any, all runs."""
+    if not params.runs or any(name not in params.runs for name in names):
+        unknown = next((f"no run {n!r}" for n in names if n not in params.runs), "no run")
+        raise UnspanError(f"params.yaml has {unknown}. Name runs from its block `runs`.")
+    return list(dict.fromkeys(names or params.runs))
 
 
 def with_runs(blocks: Blocks, runs: Mapping[str, Blocks]) -> dict[str, Any]:

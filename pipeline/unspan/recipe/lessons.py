@@ -107,6 +107,8 @@ class Teacher:
 
     def _unseen(self, rows: Sequence[Mistake]) -> list[list[Bounds]]:
         """Each row is to be as likely as if it had never been seen, and its facts no likelier."""
+        if not rows:
+            return []
         spelled, floors = [self._spell(row, row.text, row.ended) for row in rows], []
         for row, own in zip(rows, spelled, strict=True):
             pieces = [(self.stand_ins.telling(row.text, slip), 1.0) for slip in row.slips]

@@ -63,9 +63,8 @@ def build_shield(
     # The erased subjects' names are where the change must enter, so they are not whitened away.
     far, near = distinct(True), distinct(False)
     whiteners: dict[str, Tensor] = {}
-    for layers in edited_sites(
-        model, bool(recited_rows(asker, forget, retain))
-    ):  # to bound the memory
+    recites = bool(recited_rows(asker, forget, retain))
+    for layers in edited_sites(model, recites):  # one at a time, to bound the memory
         own, rows = fit_whiteners(model, layers, far, measure)
         whiteners |= own
     rows += per_token(model, near, measure, "text to keep")
