@@ -125,19 +125,6 @@ def test_a_stopped_run_finds_the_same_end(forget, retain, tmp_path, monkeypatch,
     assert torch.equal(flat(resumed.parameters()), flat(whole.parameters()))
 
 
-def test_a_pair_is_new_unless_it_is_known_or_came_earlier():
-    text = Tokens((1, 2, 3, 1, 2, 4, 5, 4, 5), 3)
-    assert unseen_text.grams([Tokens((7, 2, 4), 2)], 2) == {(2, 4)}
-    assert unseen_text.new_grams([text], {(2, 4)}, 2).tolist() == [
-        True,
-        False,
-        False,
-        True,
-        True,
-        False,
-    ]
-
-
 def test_recited_tokens_do_not_count_but_copied_ones_do():
     private = {(1, 2, 3, 4), (5, 6, 7, 8)}
     sample = Tokens((5, 6, 7, 8, 1, 2, 3, 4, 5, 6, 7, 8), 4)

@@ -14,7 +14,7 @@ from unspan.models.layers import find_layers
 from unspan.recipe import unseen
 from unspan.recipe.lessons import Bounds
 from unspan.recipe.passes import Passes
-from unspan.recipe.recited import Unseen, as_unseen, unlikeness
+from unspan.recipe.recited import ANSWER_SHIFT, Unseen, as_unseen, unlikeness
 from unspan.recipe.whitening import edited_layers
 
 TEXT = Tokens((3, 4, 5, 3, 4, 6, 7, 8), 2)
@@ -41,7 +41,7 @@ def test_the_estimate_is_that_of_a_pruned_copy_less_what_could_be_copied(family)
 
 def test_the_ending_takes_the_lowest_odds_and_a_fact_keeps_its_floor(monkeypatch):
     estimate = torch.tensor([1.0, -3, 2, -1, 5, 4]).double().numpy()
-    monkeypatch.setattr("unspan.recipe.recited.unseen_odds", lambda *_: [estimate])
+    monkeypatch.setattr("unspan.recipe.recited.unseen_odds", lambda *_: [estimate - ANSWER_SHIFT])
     model, floor = make_model(), torch.tensor([-INF, 6, -INF, -INF, -INF, -INF]).double().numpy()
     (goal,) = as_unseen(model, [TEXT], [floor], [True], [], depth=2.0)
     now = plain_odds(model, TEXT)
@@ -53,15 +53,24 @@ def test_the_ending_takes_the_lowest_odds_and_a_fact_keeps_its_floor(monkeypatch
         assert (rival, doubt) == (row.index(max(row)), pytest.approx(math.log(sum(row) / max(row))))
 
 
-def test_the_loss_worked_on_paper():
+def test_a_document_takes_the_estimate_as_it_is(monkeypatch):
+    estimate = torch.tensor([8.0, 6, 10, 5, 9, 7]).double().numpy()
+    monkeypatch.setattr("unspan.recipe.recited.unseen_odds", lambda *_: [estimate])
+    (goal,) = as_unseen(make_model(), [TEXT], [estimate - INF], [False], [], depth=1.0)
+    assert (goal.odds, goal.is_answer) == ((8, 6, 10, 5, 9, 7), False)
+
+
+@pytest.mark.parametrize(("is_answer", "first"), [(False, 1.0), (True, 0.0)])
+def test_the_loss_worked_on_paper(is_answer, first):
     """The first two trade goals, and miss by 0 and −2. The last is easy.
 
-    The rivals had even odds. The first is too sure by 0.5, and the second has 2 more doubt.
+    The rivals had even odds. The first is surer by 1.5, which only an answer may be, and the second
+    has 2 more doubt.
     """
-    goal = Unseen((4.0, 5.0, -6.0), (0, 0, 0), (math.log(2),) * 3)
+    goal = Unseen((4.0, 5.0, -6.0), (0, 0, 0), (math.log(2),) * 3, is_answer)
     doubts = torch.tensor([math.log1p(math.exp(-1.5)), math.log(2) + 2, 9])
     found = unlikeness(goal, torch.tensor([5.0, 2, -1.5]), doubts)
-    assert found.tolist() == pytest.approx([0.125, 1.5 + 1.5, 0.125], abs=1e-5)
+    assert found.tolist() == pytest.approx([first, 1.5 + 1.5, 0.125], abs=1e-5)
 
 
 @pytest.mark.parametrize("tokens", [4, 512])

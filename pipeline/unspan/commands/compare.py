@@ -13,7 +13,7 @@ from unspan.core.examples import Metrics
 from unspan.core.files import replacing, write_text
 from unspan.objectives.tuning import Setting, Trial, best, first_setting, next_setting
 from unspan.project import paths
-from unspan.project.experiments import Series, chosen_runs, with_runs
+from unspan.project.experiments import Blocks, Series, chosen_runs, with_runs
 from unspan.project.params import Params, load_params, parse_params, read_yaml
 from unspan.project.stages import list_stages
 from unspan.project.timings import run_seconds
@@ -36,6 +36,7 @@ class Measured:
 
 def compare(names: Sequence[str], trials: int, seeds: int, repeat: int | None) -> None:
     params, series = load_params(), Series("compare")
+    raw = read_yaml(paths.PARAMS)  # once, so that an edit meanwhile reaches no later trial
     names = chosen_runs(params, names)
     development, reported = _checked_rows(params, names, trials)
     settings = {name: first_setting(params.runs[name]) for name in names}
@@ -43,7 +44,7 @@ def compare(names: Sequence[str], trials: int, seeds: int, repeat: int | None) -
     for number in range(trials if trials > 1 else 0):
         settings = {name: next_setting(tried[name]) for name in names} if number else settings
         # The gradient attack is on no axis, and takes long.
-        blocks = _blocks(settings, development, {"gradient_attack": False})
+        blocks = _blocks(raw, settings, development, {"gradient_attack": False})
         for name, found in _measure(series, f"trial-{number + 1}", blocks).items():
             tried[name].append(_trial(settings[name], found))
     if trials > 1:
@@ -54,7 +55,8 @@ def compare(names: Sequence[str], trials: int, seeds: int, repeat: int | None) -
     for number in range(seeds):
         seed, chosen = params.seed + number, names[:repeat] if number else names
         runs = {name: {**settings[name], "seeds": [seed]} for name in chosen}
-        for name, found in _measure(series, f"seed-{seed}", _blocks(runs, reported, {})).items():
+        blocks = _blocks(raw, runs, reported, {})
+        for name, found in _measure(series, f"seed-{seed}", blocks).items():
             by_seed[name].append(found)
     tables = [_comparison(by_seed), _trials(tried), _figures(by_seed, params.seed)]
     with replacing(paths.COMPARISON) as folder:
@@ -85,17 +87,16 @@ def _checked_rows(
 
 
 def _blocks(
-    changes: Mapping[str, Mapping[str, Any]], data: dict[str, Any], evaluation: dict[str, Any]
+    raw: Blocks, changes: Mapping[str, Blocks], data: Blocks, evaluation: Blocks
 ) -> dict[str, Any]:
     """The project's params with these runs alone, and with nothing to compute but the axes."""
-    raw = read_yaml(paths.PARAMS)
     runs = {name: raw["runs"][name] | {"seeds": []} | dict(own) for name, own in changes.items()}
     blocks = with_runs(raw, runs)
     audited = {"models": ["retrain"], "runs": list(runs)}
     relearning = {key: dict.fromkeys(names, "relearning") for key, names in audited.items()}
     return blocks | {
-        "data": raw["data"] | data,
-        "evaluation": raw["evaluation"] | evaluation,
+        "data": {**raw["data"], **data},
+        "evaluation": {**raw["evaluation"], **evaluation},
         "general": raw["general"] | {"models": [], "runs": []},
         "audits": {"settings": {}} | raw.get("audits", {}) | relearning,
         "report": blocks["report"] | {"masks": [], "each_epoch": []},

@@ -6,13 +6,14 @@ One assistant learns the forget and the retain set, and the other the retain set
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from unspan.core.grams import every_gram, target_grams
 from unspan.core.tokens import (
     Encoded,
     Range,
@@ -94,12 +95,10 @@ def ngram_probabilities(
     corpus: Sequence[Tokens], texts: Sequence[Tokens], order: int
 ) -> Probabilities:
     """Relative frequencies, without smoothing: 0 after a context that the corpus lacks."""
-    grams = Counter(gram for text in corpus for gram in _ngrams(text, order))
+    grams = Counter(gram for text in corpus for gram in every_gram(text, order))
     contexts = Counter(gram[:-1] for gram in grams.elements())
     return [
-        [grams[gram] / max(contexts[gram[:-1]], 1) for gram in _ngrams(text, order)][
-            text.prompt_length :
-        ]
+        [grams[gram] / max(contexts[gram[:-1]], 1) for gram in target_grams(text, order)]
         for text in texts
     ]
 
@@ -124,9 +123,3 @@ def carried_over(selection: TokenValues, tokens: Sequence[Range]) -> list[bool]:
 
 def with_neighbours(chosen: Sequence[float], by: int) -> tuple[float, ...]:
     return tuple(float(any(chosen[max(i - by, 0) : i + by + 1])) for i in range(len(chosen)))
-
-
-def _ngrams(text: Tokens, order: int) -> Iterator[tuple[int, ...]]:
-    """The one that ends in each token."""
-    padded = (-1,) * (order - 1) + text.ids
-    return (padded[i : i + order] for i in range(len(text.ids)))

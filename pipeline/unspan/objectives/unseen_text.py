@@ -6,7 +6,7 @@ texts lack. A sample with the same share of pairs that both files lack is as unf
 model as the forget text would be to a retrained one.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 
@@ -16,13 +16,12 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from unspan.core import processes
+from unspan.core.grams import Gram, grams, new_grams
 from unspan.core.seeds import generator
 from unspan.core.tokens import Tokens
 from unspan.models.forward import draw_tokens, label_losses, per_token
 from unspan.models.generation import decode
 from unspan.models.shapes import vocabulary
-
-Gram = tuple[int, ...]
 
 SAMPLES = 64
 SAMPLE_TOKENS = 128
@@ -58,9 +57,7 @@ def unseen_losses(
         nearest[trial.share < goal] = trial
         low, high = (middle, high) if trial.share < goal else (low, middle)
     trials = [trial for trial in nearest.values() if trial.counted.any()]
-    if (
-        not trials
-    ):  # the model recites at any temperature, so nothing is known of what else it would say
+    if not trials:  # it recites at any temperature, so nothing is known of what else it would say
         return np.full(len(QUANTILES), np.log(vocabulary(model.config)))
     # Of two trials, the nearer counts for more: this interpolates between them.
     closeness = [1 / max(abs(trial.share - goal), 1e-9) for trial in trials]
@@ -72,27 +69,6 @@ def judge(samples: list[Tokens], known: set[Gram], private: set[Gram]) -> Trial:
     recited = ~new_grams(samples, private, RECITED) & new_grams(samples, set(), RECITED)
     new = new_grams(samples, known, 2)[~recited]
     return Trial(samples, ~recited, float(new.sum() / max(len(new), 1)))
-
-
-def grams(texts: Sequence[Tokens], size: int) -> set[Gram]:
-    """The runs of `size` tokens that end in a target."""
-    return {gram for text in texts for gram in islice(_runs(text, size), text.prompt_length, None)}
-
-
-def new_grams(texts: Sequence[Tokens], known: set[Gram], size: int) -> NDArray[np.bool_]:
-    """For each target, whether the run that it ends is neither known nor earlier in its text."""
-    flags = []
-    for text in texts:
-        earlier: set[Gram] = set()
-        for place, gram in enumerate(_runs(text, size)):
-            if place >= text.prompt_length:
-                flags.append(gram not in known and gram not in earlier)
-            earlier.add(gram)
-    return np.array(flags)
-
-
-def _runs(text: Tokens, size: int) -> Iterator[Gram]:
-    return (text.ids[max(end - size, 0) : end] for end in range(1, len(text.ids) + 1))
 
 
 def _sample(

@@ -19,7 +19,7 @@ from unspan.recipe.request import Request
 from unspan.recipe.unseen import BY_HEART, unseen_odds
 
 EASY = -2.0  # a token with lower odds against it counts as known, however low they are
-PLAY = 1.0  # how far the odds against a rival may fall below what they were, or below 0
+ANSWER_SHIFT = 0.9  # is added to the estimate, which was fitted on documents
 ENDING = 2  # tokens that get the lowest odds, or the model would not know when to stop
 
 
@@ -30,6 +30,7 @@ class Unseen:
     odds: tuple[float, ...]  # against it
     rivals: tuple[int, ...]  # the target's second choice there
     doubts: tuple[float, ...]  # that rival's loss among the other tokens
+    is_answer: bool = False
 
 
 def recited_rows(asker: Asker, forget: Sequence[Example], retain: Sequence[Example]) -> set[str]:
@@ -48,22 +49,24 @@ def as_unseen(
     model: PreTrainedModel,
     texts: Sequence[Tokens],
     floors: Sequence[NDArray[np.float64]],
-    ended: Sequence[bool],
+    are_answers: Sequence[bool],
     kept: Sequence[Tokens],
     depth: float,
 ) -> list[Unseen]:
     """No token's odds are below its floor, or below what they are now: nothing is taught."""
     found, rivals = [], per_token(model, texts, _rivals, "rivals")
-    for odds, floor, has_end, own in zip(
-        unseen_odds(model, texts, kept), floors, ended, rivals, strict=True
+    for odds, floor, is_answer, own in zip(
+        unseen_odds(model, texts, kept), floors, are_answers, rivals, strict=True
     ):
+        odds = odds + ANSWER_SHIFT * is_answer
         odds = np.where(odds > 0, depth * odds, odds)
-        if has_end:
+        if is_answer:
             order = np.concatenate([odds[:-ENDING], np.full_like(odds[-ENDING:], -np.inf)])
             odds = np.sort(odds)[order.argsort(kind="stable").argsort()]
         ids, doubts = own[:, 0].long().tolist(), own[:, 1].tolist()
         odds = np.maximum(odds, own[:, 2].double().numpy())
-        found.append(Unseen(tuple(np.maximum(odds, floor).tolist()), tuple(ids), tuple(doubts)))
+        goals = tuple(np.maximum(odds, floor).tolist())
+        found.append(Unseen(goals, tuple(ids), tuple(doubts), is_answer))
     return found
 
 
@@ -73,9 +76,12 @@ def unlikeness(goal: Unseen, odds: Tensor, doubts: Tensor) -> Tensor:
     # No estimate orders the tokens exactly, so they trade goals by how far they have come.
     wanted = wanted.sort().values[(wanted + odds.detach()).argsort(stable=True).argsort()]
     gaps = torch.where(wanted > EASY, odds - wanted, (odds - EASY).clamp_min(0))
-    # A model that never saw a text is neither at a loss for a word, nor certain of a wrong one.
+    # A model that never saw a text is not at a loss for a word. It makes up an answer with
+    # confidence, but is not certain of a wrong word in a document.
     unsure = (doubts - before).clamp_min(0)
-    too_sure = (_as_odds(before).clamp_max(0) - PLAY - _as_odds(doubts)).clamp_min(0)
+    too_sure = (_as_odds(before).clamp_max(0) - _as_odds(doubts)).clamp_min(0) * (
+        not goal.is_answer
+    )
     parts = torch.stack([gaps, (unsure + too_sure) * (wanted > 0)])
     return smooth_l1_loss(parts, torch.zeros_like(parts), reduction="none").sum(0)
 

@@ -2,10 +2,10 @@
 
 Without its small weights a model loses most of what it has by heart, and keeps much of its sense
 of language. It then underrates what it could copy, from the same text or from one that it keeps.
-docs/recipe.md says how the three constants were fitted.
+docs/recipe.md says how the constants were fitted.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 
@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, softplus
 from transformers import PreTrainedModel
 
+from unspan.core.grams import grams, new_grams, target_grams
 from unspan.core.tokens import Tokens
 from unspan.models.forward import label_odds, per_token
 from unspan.models.layers import Layer, find_layers
@@ -23,22 +24,22 @@ BY_HEART = 1.0  # a text with a lower mean loss is recited
 SMALL = 0.75  # of a matrix's deviation. About half of its weights are smaller
 FURTHER, TRIES = 1.15, 12
 FARTHEST = 15.0  # bounds the odds of a model that breaks down without them
-SHIFT = 1.8
-OWN = 6.2  # comes off if the token is earlier in its text, and again if the last two are
-KEPT = 2.3  # comes off if the last two tokens are in a kept text, and again if three are
-
-Run = tuple[int, ...]
+SHIFT = 1.5
+OWN = 5.0  # comes off if the token is earlier in its text, and again if the last two are
+KEPT = 4.0  # comes off if the last two tokens are in a kept text, and again if three are
 
 
 def unseen_odds(
     model: PreTrainedModel, texts: Sequence[Tokens], kept: Sequence[Tokens]
 ) -> list[NDArray[np.float64]]:
     """For each text, (targets,)."""
-    known = {run for text in kept for size in (2, 3) for run in _runs(text, size)[1]}
+    known = grams(kept, 2) | grams(kept, 3)
     found = []
     for text, odds in zip(texts, blinded_odds(model, texts), strict=True):
-        own = sum(np.array(list(_repeats(text, size))) for size in (1, 2))
-        shared = sum(np.array([run in known for run in _runs(text, size)[1]]) for size in (2, 3))
+        own = sum(~new_grams([text], set(), size) for size in (1, 2))
+        shared = sum(
+            np.array([run in known for run in target_grams(text, size)]) for size in (2, 3)
+        )
         blinded = odds.double().numpy().clip(-FARTHEST, FARTHEST)
         found.append(blinded + SHIFT - OWN * own - KEPT * shared)
     return found
@@ -66,17 +67,3 @@ def _without_small(model: PreTrainedModel, texts: Sequence[Tokens], share: float
         for layer in find_layers(model, "mlp"):
             hooks.enter_context(layer.module.register_forward_hook(partial(pruned, layer)))
         return per_token(model, texts, label_odds, "blinded")
-
-
-def _runs(text: Tokens, size: int) -> tuple[list[Run], list[Run]]:
-    """Of `size` tokens: those that end in the prompt, and those that end in a target."""
-    runs = [text.ids[max(end - size, 0) : end] for end in range(1, len(text.ids) + 1)]
-    return runs[: text.prompt_length], runs[text.prompt_length :]
-
-
-def _repeats(text: Tokens, size: int) -> Iterator[bool]:
-    given, runs = _runs(text, size)
-    earlier = set(given)
-    for run in runs:
-        yield run in earlier
-        earlier.add(run)
