@@ -54,10 +54,10 @@ def test_the_ending_takes_the_lowest_odds_and_a_fact_keeps_its_floor(monkeypatch
 
 
 def test_a_document_takes_the_estimate_as_it_is(monkeypatch):
-    estimate = torch.tensor([8.0, 6, 10, 5, 9, 7]).double().numpy()
+    estimate = torch.tensor([18.0, 16, 20, 15, 19, 17]).double().numpy()
     monkeypatch.setattr("unspan.recipe.recited.unseen_odds", lambda *_: [estimate])
     (goal,) = as_unseen(make_model(), [TEXT], [estimate - INF], [False], [], depth=1.0)
-    assert (goal.odds, goal.is_answer) == ((8, 6, 10, 5, 9, 7), False)
+    assert (goal.odds, goal.is_answer) == ((18, 16, 20, 15, 19, 17), False)
 
 
 @pytest.mark.parametrize(("is_answer", "first"), [(False, 1.0), (True, 0.0)])
