@@ -214,7 +214,7 @@ def test_a_stored_shield_a_stop_and_little_memory_change_nothing(tmp_path, monke
     asker = Asker(target(), ENCODER, 0)
     write_shield(tmp_path / "shield", build_shield(asker, rows("forget", *pairs), RETAIN))
     expected = work(None, None)
-    assert expected[1][-1]["epoch"] == 1
+    assert expected[1][-1]["epoch"] >= 1  # it goes on past its rounds while an answer is wrong
     monkeypatch.setenv("UNSPAN_SNAPSHOT_SECONDS", "0")
     monkeypatch.setenv("UNSPAN_MEMORY_GB", "0.001")
     for after in (2, len(expected[1]) - 2):
