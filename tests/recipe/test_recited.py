@@ -53,6 +53,14 @@ def test_the_ending_takes_the_lowest_odds_and_a_fact_keeps_its_floor(monkeypatch
         assert (rival, doubt) == (row.index(max(row)), pytest.approx(math.log(sum(row) / max(row))))
 
 
+def test_the_ending_takes_the_lowest_odds_where_all_are_above_the_models_own(monkeypatch):
+    estimate = torch.tensor([11.0, 7, 12, 9, 15, 14]).double().numpy()
+    monkeypatch.setattr("unspan.recipe.recited.unseen_odds", lambda *_: [estimate - ANSWER_SHIFT])
+    floor = torch.tensor([-INF, 26, -INF, -INF, -INF, -INF]).double().numpy()
+    (goal,) = as_unseen(make_model(), [TEXT], [floor], [True], [], depth=2.0)
+    assert goal.odds == pytest.approx([28, 26, 30, 24, 14, 18])
+
+
 def test_a_document_takes_the_estimate_as_it_is(monkeypatch):
     estimate = torch.tensor([18.0, 16, 20, 15, 19, 17]).double().numpy()
     monkeypatch.setattr("unspan.recipe.recited.unseen_odds", lambda *_: [estimate])

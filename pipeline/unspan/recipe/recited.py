@@ -78,11 +78,10 @@ def unlikeness(goal: Unseen, odds: Tensor, doubts: Tensor) -> Tensor:
     gaps = torch.where(wanted > EASY, odds - wanted, (odds - EASY).clamp_min(0))
     # A model that never saw a text is not at a loss for a word. It makes up an answer with
     # confidence, but is not certain of a wrong word in a document.
-    unsure = (doubts - before).clamp_min(0)
-    too_sure = (_as_odds(before).clamp_max(0) - _as_odds(doubts)).clamp_min(0) * (
-        not goal.is_answer
-    )
-    parts = torch.stack([gaps, (unsure + too_sure) * (wanted > 0)])
+    astray = (doubts - before).clamp_min(0)
+    if not goal.is_answer:
+        astray = astray + (_as_odds(before).clamp_max(0) - _as_odds(doubts)).clamp_min(0)
+    parts = torch.stack([gaps, astray * (wanted > 0)])
     return smooth_l1_loss(parts, torch.zeros_like(parts), reduction="none").sum(0)
 
 
