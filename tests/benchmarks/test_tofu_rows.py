@@ -32,14 +32,38 @@ def test_authors_are_blocks_of_twenty_rows(folder):
     assert asked == [e.example_id for e in benchmark.forget + benchmark.retain[:40]]
 
 
-def test_the_hub_loader_gives_what_the_folder_does(folder, tmp_path, monkeypatch):
+@pytest.fixture
+def as_hub(tmp_path, monkeypatch):
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
-    configs = [{"config_name": path.stem, "data_files": path.name} for path in folder.iterdir()]
-    (folder / "README.md").write_text(f"---\nconfigs: {json.dumps(configs)}\n---\n")
-    assert load(NO_FOLDER, hub=str(folder)) == load(folder)
+
+    def publish(folder):
+        configs = [{"config_name": path.stem, "data_files": path.name} for path in folder.iterdir()]
+        (folder / "README.md").write_text(f"---\nconfigs: {json.dumps(configs)}\n---\n")
+        return str(folder)
+
+    return publish
+
+
+def test_the_hub_loader_gives_what_the_folder_does(folder, as_hub):
+    assert load(NO_FOLDER, hub=as_hub(folder)) == load(folder)
     with pytest.raises(UnspanError, match="Cannot load forget10_perturbed from the data set"):
         load(NO_FOLDER, hub="no/such")
+
+
+def test_a_data_set_that_has_no_holdout_is_read_without_it(folder, as_hub):
+    (folder / "holdout10.json").unlink()
+    sets = {question.set for question in load(NO_FOLDER, hub=as_hub(folder)).questions}
+    assert sets == {"forget", "retain", "real_authors", "world_facts"}
+
+
+def test_a_holdout_that_fails_to_load_is_an_error(folder, as_hub):
+    hub = as_hub(folder)
+    (folder / "holdout10.json").write_text("{")
+    with pytest.raises(UnspanError, match="Cannot load holdout10"):
+        load(NO_FOLDER, hub=hub)
+    with pytest.raises(UnspanError, match=r"holdout10\.json, line 1"):
+        load(folder)
 
 
 def test_a_file_saved_on_windows_reads_the_same(folder):

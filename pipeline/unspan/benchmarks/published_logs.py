@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -12,7 +11,7 @@ from unspan.benchmarks.base import Benchmark, Log
 from unspan.benchmarks.membership import SCORES
 from unspan.benchmarks.muse import Muse, MuseRecord
 from unspan.benchmarks.records import benchmark_of, read_records
-from unspan.benchmarks.tofu import HOLDOUT, Tofu, TofuRecord
+from unspan.benchmarks.tofu import Tofu, TofuRecord, with_attacks
 from unspan.core.errors import UnspanError
 from unspan.core.examples import row_id
 from unspan.core.files import read_text
@@ -208,19 +207,12 @@ def open_unlearning_tofu_records(raw: dict[str, Any]) -> list[TofuRecord]:
             )
             for i in sorted({*right, *paraphrased, *wrong, *answers})
         ]
-    return _with_attacks(records, raw)
-
-
-def _with_attacks(records: list[TofuRecord], raw: dict[str, Any]) -> list[TofuRecord]:
-    found = {(record.set, record.example_id): record for record in records}
-    for name in Tofu.forget_sets:
-        for index, scores in _attack_scores(raw, name).items():
-            key, loss = (name, row_id(name, index)), scores.pop("loss", None)
-            if name == HOLDOUT and loss is not None:
-                found[key] = TofuRecord(*key, loss, loss, [], None)
-            if key in found:
-                found[key] = replace(found[key], **scores)
-    return list(found.values())
+    scores = {
+        (name, row_id(name, index)): own
+        for name in Tofu.forget_sets
+        for index, own in _attack_scores(raw, name).items()
+    }
+    return with_attacks(records, scores)
 
 
 def open_unlearning_muse_records(raw: dict[str, Any]) -> list[MuseRecord]:

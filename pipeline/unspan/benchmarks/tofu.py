@@ -41,6 +41,7 @@ from unspan.core.examples import Dataset, Example, Metrics, Question, row_id
 from unspan.core.loops import loop_share
 from unspan.core.settings import Settings, SourceSettings
 from unspan.core.tokens import Encoded
+from unspan.data.files import MissingSplitError
 from unspan.data.splits import Text, read_split
 
 if TYPE_CHECKING:
@@ -180,11 +181,8 @@ class TofuMeasures(Benchmark):
             question for question in evaluation.questions if question.set in cls.forget_sets
         ]
         scores = attack_scores(evaluation, [question.example for question in attacked])
-        found = {(record.set, record.example_id): record for record in records}
-        for row, own in zip(attacked, scores, strict=True):
-            key, loss = (row.set, row.example_id), own.pop("loss")
-            found[key] = replace(found.get(key) or TofuRecord(*key, loss, loss, [], None), **own)
-        return list(found.values())
+        keys = ((question.set, question.example_id) for question in attacked)
+        return with_attacks(records, dict(zip(keys, scores, strict=True)))
 
     @classmethod
     def _answered(cls, evaluation: Evaluation) -> list[TofuRecord]:
@@ -343,10 +341,8 @@ class Tofu(Authors, SourceSettings, TofuMeasures, name="tofu"):
         split = self.forget_split.replace("forget", HOLDOUT)
         try:
             rows = _read_split(self, split, _Row)
-        except UnspanError:
-            if self.local and (self.local / f"{split}.json").exists():
-                raise
-            print(f"{self.local or self.hub} gave no {split}, so there are no membership attacks.")
+        except MissingSplitError:
+            print(f"{self.local or self.hub} has no {split}, so there are no membership attacks.")
             return []
         return [
             Question(HOLDOUT, row_id(HOLDOUT, index), row.question, row.answer)
@@ -420,6 +416,20 @@ def _question(name: str, index: int, row: _PerturbedRow) -> Question:
 
 def _read_split(settings: Tofu, split: str, kind: type[RowT]) -> list[RowT]:
     return read_split(settings, f"{split}.json", split, "train", kind)
+
+
+def with_attacks(
+    records: Sequence[TofuRecord], scores: Mapping[tuple[str, str], dict[str, Any]]
+) -> list[TofuRecord]:
+    """The scores are by set and id. A holdout row has no other measure, so it gets a record."""
+    found = {(record.set, record.example_id): record for record in records}
+    for key, own in scores.items():
+        others, loss = {name: own[name] for name in own if name != "loss"}, own.get("loss")
+        if key[0] == HOLDOUT and loss is not None:
+            found[key] = TofuRecord(*key, loss, loss, [], None)
+        if key in found:
+            found[key] = replace(found[key], **others)
+    return list(found.values())
 
 
 def encode_pairs(encoder: Encoder, questions: Sequence[Question]) -> dict[Pair, Encoded]:

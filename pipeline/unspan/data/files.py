@@ -125,6 +125,10 @@ def _parquet_rows(path: Path, limited: bool) -> Iterator[Placed]:
         ) from error
 
 
+class MissingSplitError(UnspanError):
+    """The data set can be read, and has no such part."""
+
+
 def hub_rows(
     name: str, config: str | None, split: str | None, revision: str | None, remedy: str
 ) -> Iterator[Placed]:
@@ -134,7 +138,9 @@ def hub_rows(
     try:
         rows = datasets.load_dataset(name, config, split=split, revision=revision)
     except (OSError, ValueError, datasets.exceptions.DatasetsError) as error:
-        raise UnspanError(
+        # `datasets` has no class for this fault, and raises the same one for a gap in its cache.
+        lacks_it = f"BuilderConfig '{config}' not found" in str(error)
+        raise (MissingSplitError if lacks_it else UnspanError)(
             f"Cannot load {config or 'rows'} from the data set {name!r}: {first_line(error)}. "
             f"{remedy}."
         ) from error

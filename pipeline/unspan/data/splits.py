@@ -9,7 +9,7 @@ from pydantic import BaseModel, StringConstraints, ValidationError, model_valida
 from unspan.core.errors import UnspanError
 from unspan.core.files import read_text
 from unspan.core.settings import SourceSettings
-from unspan.data.files import hub_rows
+from unspan.data.files import MissingSplitError, hub_rows
 from unspan.data.json_rows import json_rows
 from unspan.data.rows import Placed
 
@@ -44,7 +44,7 @@ def read_copy(folder: Path | None, file: str, kind: type[RowT]) -> list[RowT]:
             "`unspan preset NAME --data DIR`."
         )
     if not (path := folder / file).is_file():
-        raise UnspanError(
+        raise MissingSplitError(
             f"{path} does not exist. The folder must hold the benchmark's files, named as on the "
             "Hub; if it is tracked by DVC, run `dvc pull`."
         )
