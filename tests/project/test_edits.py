@@ -24,3 +24,11 @@ def test_a_setting_arrives_as_it_was_typed_and_comments_stay(assignment, value):
         found = found[key] if isinstance(found, dict) else getattr(found, key)
     assert found == value
     assert "# lambda" in draft.text
+
+
+def test_a_new_key_stays_above_the_next_blocks_comment():
+    text = "a:\n  x: 1  # ex\n{}\n# On b\n# and more\nb:\n# off: 1\n  y:\n    z: 2\n{}\nc: 3\n"
+    draft = Draft(text.format("", ""))
+    draft.set("a.new.deep", 4)
+    draft.set("b.w", 5)
+    assert draft.text == text.format("  new:\n    deep: 4\n", "  w: 5\n")

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 _NAMES = (".sheet", ".config", ".split", ".revision")  # text, even if all digits
+_HEADING = re.compile(r"^((?:(?:#.*)?\n)+)(\w+:)", re.MULTILINE)  # what is above a top-level key
 
 
 class Draft:
@@ -30,7 +31,7 @@ class Draft:
         self._yaml.representer.add_representer(
             type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
         )
-        self.blocks = self._yaml.load(text)
+        self.blocks, self._headings = self._yaml.load(text), _HEADING.findall(text)
 
     @classmethod
     def of(cls, path: Path) -> Self:
@@ -65,7 +66,12 @@ class Draft:
     def text(self) -> str:
         output = io.StringIO()
         self._yaml.dump(self.blocks, output)
-        return output.getvalue()
+        text = output.getvalue()
+        # ruamel gives a heading to the block before it, and so writes that block's new keys below.
+        for heading, key in self._headings:
+            misplaced = rf"^({re.escape(heading)})((?: .*\n)+)(?={key})"
+            text = re.sub(misplaced, r"\2\1", text, flags=re.MULTILINE)
+        return text
 
     def validated(self) -> Params:
         from unspan.project.params import parse_params  # slow to import, for `unspan --help`
