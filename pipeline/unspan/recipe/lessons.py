@@ -160,7 +160,7 @@ class Teacher:
 
     def _is_refused(self, mistake: Mistake) -> bool:
         """The other of yes and no would give the fact away as well."""
-        either = _has_yes_or_no(mistake.remedy or mistake)
+        either = has_yes_or_no((mistake.remedy or mistake).slips)
         is_question = mistake.cue.form == "answer" and not mistake.cue.start
         return is_question and (self.refuses or (either and not mistake.is_prose))
 
@@ -204,7 +204,7 @@ def levels(
 
 def _corrected(mistake: Mistake) -> Mistake | Remedy | None:
     """What the new answer is made from. Late in a long one, a false value would fight the rest."""
-    if mistake.remedy or mistake.is_prose or not mistake.slips or _has_yes_or_no(mistake):
+    if mistake.remedy or mistake.is_prose or not mistake.slips or has_yes_or_no(mistake.slips):
         return mistake.remedy
     at_once = len(mistake.slips) == 1 and len(mistake.text[: mistake.slips[0].at[0]].split()) < 2
     return mistake if at_once or is_short(mistake.text, mistake.ended) else None
@@ -214,8 +214,8 @@ def is_short(answer: str, ended: bool) -> bool:
     return ended and len(answer.split()) <= BRIEF
 
 
-def _has_yes_or_no(source: Mistake | Remedy) -> bool:
-    return any(slip.fact.value.kind == "yes_no" for slip in source.slips)
+def has_yes_or_no(slips: Sequence[Slip]) -> bool:
+    return any(slip.fact.value.kind == "yes_no" for slip in slips)
 
 
 def _is_missed(bounds: Bounds, odds: Numbers) -> bool:

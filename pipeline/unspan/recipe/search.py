@@ -16,7 +16,7 @@ from unspan.facts.english import FILLER
 from unspan.facts.finder import ANSWER, is_brief
 from unspan.facts.values import sentences
 from unspan.recipe.askings import Asking, before_code, row_askings
-from unspan.recipe.lessons import Mistake, Remedy, is_short
+from unspan.recipe.lessons import Mistake, Remedy, has_yes_or_no, is_short
 from unspan.recipe.neighbours import Neighbour
 from unspan.recipe.request import Request, Slip
 from unspan.recipe.samples import near_misses
@@ -168,7 +168,7 @@ class Search:
                 )
                 text, is_prose = row.text[start:end], not is_brief(row)
                 ended, remedy = not row.is_document, self._remedy(row)
-                either = not is_prose and any(s.fact.value.kind == "yes_no" for s in slips)
+                either = not is_prose and has_yes_or_no(slips)
                 if row.example_id in self.recited and any(values.values) and not either:
                     yield Mistake(cue, text, ended, slips, (), is_prose, is_recited=True)
                 else:
