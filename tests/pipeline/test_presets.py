@@ -100,7 +100,9 @@ def test_a_preset_runs(home, name, monkeypatch):
         assert expected - row.keys() == expected & ({"forget_quality"} if model in alike else set())
         assert all(map(math.isfinite, row.values()))
     notes = json.loads((home / "artifacts/report/notes.json").read_text())["notes"]
-    assert any("KnowMem carries no signal" in note for note in notes) == (name == "muse-small")
+    assert any("KnowMem carries no signal" in note for note in notes) == name.startswith(
+        "muse-small"
+    )
     assert any("match nothing" in note for note in notes) == (
         params.span.sampler.method == "generate" and "span" in params.built_masks
     )

@@ -7,8 +7,8 @@ from unspan.objectives.level import Level
 from unspan.project import presets
 from unspan.project.edits import Draft
 
-_LATER = ("lume-small", "muse-books-llama2-7b", "tofu-small-peers", "wmdp-zephyr-7b")
-RELEASED = [name for name in presets.names() if name not in _LATER]
+_LATER = ("lume-small", "muse-books-llama2-7b", "wmdp-zephyr-7b")
+RELEASED = [name for name in presets.names() if name not in _LATER and not name.endswith("-peers")]
 
 
 def test_the_checkouts_params_are_the_preset_quick():
