@@ -32,3 +32,14 @@ def test_a_new_key_stays_above_the_next_blocks_comment():
     draft.set("a.new.deep", 4)
     draft.set("b.w", 5)
     assert draft.text == text.format("  new:\n    deep: 4\n", "  w: 5\n")
+
+
+@pytest.mark.parametrize("value", ["|\n    one\n\n    two", "'one\n\n    two'", "|+\n    one\n"])
+def test_a_blank_line_in_a_value_stays_where_it_is(value):
+    for text in (f"a:\n  x: {value}\n  y: 5\n\nb: 1\n", f"a:\n  y: 5\n  x: {value}\n\nb: 1\n"):
+        draft = Draft(text)
+        before = draft.blocks["a"]["x"]
+        draft.remove("a.y")
+        assert Draft(draft.text).blocks["a"] == {"x": before}
+        draft.set("a.z", 6)
+        assert Draft(draft.text).blocks["a"] == {"x": before, "z": 6}

@@ -66,12 +66,13 @@ class Draft:
     def text(self) -> str:
         output = io.StringIO()
         self._yaml.dump(self.blocks, output)
-        text = output.getvalue()
+        tidy = text = output.getvalue()
         # ruamel gives a heading to the block before it, and so writes that block's new keys below.
         for heading, key in self._headings:
             misplaced = rf"^({re.escape(heading)})((?: .*\n)+)(?={key})"
-            text = re.sub(misplaced, r"\2\1", text, flags=re.MULTILINE)
-        return text
+            tidy = re.sub(misplaced, r"\2\1", tidy, flags=re.MULTILINE)
+        # A blank line may also be part of a value.
+        return tidy if tidy == text or YAML().load(tidy) == YAML().load(text) else text
 
     def validated(self) -> Params:
         from unspan.project.params import parse_params  # slow to import, for `unspan --help`
