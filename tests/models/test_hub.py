@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from huggingface_hub import constants, hf_api
 
+from tests.pipeline.project import Project
 from tests.tiny import save_model
 from unspan.core.errors import UnspanError
 from unspan.core.settings import NO_FOLDER
@@ -21,7 +22,7 @@ COMMIT = "a" * 40
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     """It has org/new, which was org/old. With a `status`, it answers nothing else."""
-    folder, state = save_model(tmp_path / "model"), SimpleNamespace(status=None)
+    folder, state = save_model(tmp_path / "model"), SimpleNamespace(status=None, mirror=False)
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
@@ -33,6 +34,8 @@ def hub(tmp_path, monkeypatch):
             elif file.is_file():
                 status, body = 200, file.read_bytes()
                 headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(body).hexdigest()}
+            elif state.mirror:
+                status = 404
             else:
                 status, headers = 404, {"X-Repo-Commit": COMMIT, "X-Error-Code": "EntryNotFound"}
             self.send_response(status)
@@ -70,6 +73,11 @@ def test_a_renamed_id_is_the_same_model(hub, name):
     assert located(name) == Source(name, COMMIT)
 
 
+def test_a_mirror_serves_a_model_that_is_not_in_the_cache(hub):
+    hub.mirror = True
+    assert located("org/new") == Source("org/new", COMMIT)
+
+
 @pytest.mark.parametrize(("status", "words"), [(429, "rate limit"), (503, "the error 503")])
 def test_a_refusal_to_answer_is_named(hub, status, words):
     hub.status = status
@@ -92,3 +100,11 @@ def test_being_offline_is_named(hub, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(UnspanError, match="HF_HUB_OFFLINE is set"):
         located("org/new")
+
+
+@pytest.mark.slow
+def test_the_default_model_opens_with_an_empty_cache(tmp_path):
+    """From the Hub, or from the mirror that this machine is set up for."""
+    Project(tmp_path).run("unspan", "init", "project")
+    Project(tmp_path / "project").run("unspan", "check", HF_HUB_CACHE=str(tmp_path / "cache"))
+    assert list((tmp_path / "cache").rglob("model.safetensors"))

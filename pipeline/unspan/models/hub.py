@@ -7,7 +7,7 @@ from pathlib import Path
 from pickle import UnpicklingError
 
 from huggingface_hub import file_exists, try_to_load_from_cache
-from huggingface_hub.errors import OfflineModeIsEnabled
+from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from safetensors import SafetensorError
 
 from unspan.core.errors import UnspanError, first_line
@@ -18,12 +18,22 @@ def first_held(path: str, revision: str | None, names: Sequence[str]) -> str | N
     if Path(path).is_dir():
         return next((name for name in names if (Path(path) / name).is_file()), None)
     try:
-        return next((name for name in names if file_exists(path, name, revision=revision)), None)
+        return next((name for name in names if _exists(path, name, revision)), None)
     except Exception:
         for name in names:
             if isinstance(try_to_load_from_cache(path, name, revision=revision), str):
                 return name
         raise
+
+
+def _exists(repository: str, name: str, revision: str | None) -> bool:
+    """A mirror answers a plain 404, without the header by which the Hub says what is missing."""
+    try:
+        return file_exists(repository, name, revision=revision)
+    except HfHubHTTPError as error:
+        if error.response.status_code != HTTPStatus.NOT_FOUND:
+            raise
+        return False
 
 
 @contextmanager
