@@ -56,6 +56,21 @@ stages:
       outs:
         - artifacts/models/${key}
 
+  # data.folder holds what `unspan facts` added and struck.
+  facts:
+    cmd: python -m stages facts
+    deps:
+      - artifacts/plan/facts.json
+      - artifacts/models/target
+      - artifacts/data/forget.parquet
+      - artifacts/data/retain.parquet
+      - ${data.folder}
+    params:
+      - prompt
+      - data.folder
+    outs:
+      - artifacts/facts.parquet
+
   gradients:
     cmd: python -m stages gradients
     deps:
@@ -171,6 +186,7 @@ stages:
         - artifacts/models/target
         - artifacts/data/forget.parquet
         - artifacts/data/retain.parquet
+        - artifacts/facts.parquet
       params:
         - seed
         - prompt
@@ -218,22 +234,6 @@ stages:
     outs:
       - artifacts/tracking.parquet
 
-  # Each run has its own, so that no change to the recipe reruns another method.
-  neighbours:
-    foreach: ${runs}
-    do:
-      cmd: python -m stages neighbours ${key}
-      deps:
-        - artifacts/plan/neighbours/${key}.json
-        - artifacts/models/target
-        - artifacts/data/forget.parquet
-        - artifacts/data/retain.parquet
-      params:
-        - seed
-        - prompt
-      outs:
-        - artifacts/neighbours/${key}.safetensors
-
   # The plan holds each run's settings, with the defaults from the block `unlearn`.
   unlearn:
     foreach: ${runs}
@@ -245,7 +245,7 @@ stages:
         - artifacts/data/forget.parquet
         - artifacts/data/retain.parquet
         - artifacts/masks/${item.selector}.parquet
-        - artifacts/neighbours/${key}.safetensors
+        - artifacts/facts.parquet
         - artifacts/tracking.parquet
       params:
         - seed
@@ -292,6 +292,7 @@ stages:
       - artifacts/plan/probes.json
       - artifacts/models/target
       - artifacts/data
+      - artifacts/facts.parquet
     params:
       - seed
       - prompt

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from benchmarks.verdict.club import Member, members
 from unspan.commands.init_subject import search_corpus
+from unspan.corpus.erased import NOBODY
 from unspan.corpus.search import RETAIN_ROWS
 from unspan.data.user_rows import InputSettings
-from unspan.facts.erased import NOBODY
-from unspan.facts.subjects import invent
+from unspan.english.subjects import invent
 
 
 def main() -> None:

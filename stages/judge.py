@@ -1,7 +1,7 @@
 """A run's answers to the verdict's questions, from its saved files."""
 
 from unspan.core import processes
-from unspan.facts.asking import Asker
+from unspan.models.asking import Asker
 from unspan.models.checkpoints import load_encoder, load_model
 from unspan.project import paths
 from unspan.project.judging import judge

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from unspan.core import processes
 from unspan.core.artifacts import TRAINING_TEXT, read_examples
 from unspan.models.checkpoints import save_checkpoint, save_pointer, source_encoder
-from unspan.models.pinning import pin
+from unspan.models.pinning import named_base, pin
 from unspan.models.sources import load_weights
 from unspan.project import paths
 from unspan.project.links import link_folders
@@ -28,6 +28,8 @@ def main(params: Params, name: str) -> None:
     if processes.is_first():
         link_folders(params.models)
     record = {"source": asdict(source)}
+    if base := named_base(name, settings, source):
+        record["base"] = asdict(base)
     if settings.finetune:
         training, inputs = params.finetune, [paths.plan("model"), paths.training_text(name)]
         key = source, settings, params.seed, params.prompt, training
@@ -43,4 +45,4 @@ def main(params: Params, name: str) -> None:
         # Merged or converted once, so that later stages read plain safetensors.
         save_checkpoint(folder, load_weights(source), tokenizer, "float32", record, [])
     else:
-        save_pointer(folder, source, tokenizer)
+        save_pointer(folder, source, tokenizer, record)

@@ -1,10 +1,11 @@
-"""The facts of the forget rows, the questions that judge a run, and the target's answers."""
+"""The questions that judge a run, and the target's answers."""
 
 from unspan.benchmarks.earlier import read_earlier
 from unspan.benchmarks.own_files import PROBES, rows_in
 from unspan.core import processes
 from unspan.core.artifacts import read_labels, read_questions
-from unspan.facts.asking import Asker
+from unspan.facts.table import read_facts
+from unspan.models.asking import Asker
 from unspan.models.checkpoints import load_encoder, load_if_kept, load_model
 from unspan.models.sources import Source
 from unspan.project import paths
@@ -24,7 +25,10 @@ def main(params: Params) -> None:
     reviewed = {row: spans for file in files for row, spans in read_labels(file).items()}
     asker = Asker(load_model(paths.TARGET, params.evaluation.dtype), encoder, params.seed)
     own, earlier = rows_in(questions, PROBES), read_earlier(paths.QUESTIONS)
-    found = question_target(asker, forget, retain, params.evaluation, own, reviewed, earlier.erased)
+    table = read_facts(paths.FACTS)
+    found = question_target(
+        asker, forget, retain, table, params.evaluation, own, reviewed, earlier.erased
+    )
     del asker  # so that one model is in memory at a time
     if earlier.first:
         model = load_if_kept(Source.of(earlier.first.source), params.evaluation.dtype)

@@ -13,6 +13,7 @@ from unspan.masks.base import compute_scores
 from unspan.masks.inputs import Direction, MaskInputs
 from unspan.models.checkpoints import load_encoder, load_model
 from unspan.project import paths
+from unspan.project.background import read_background
 from unspan.project.params import Params
 
 SHARED = True
@@ -27,6 +28,7 @@ def main(params: Params, name: str) -> None:
         read_examples(paths.RETAIN),
         params.seed,
         partial(load_model, paths.TARGET),
+        read_background(),
         partial(read_direction, name) if scorer.name == "influence" else None,
     )
     scores = split_windows(inputs.forget, compute_scores(scorer, inputs))

@@ -10,6 +10,7 @@ from unspan.models.checkpoints import load_encoder, load_model, read_record, sav
 from unspan.models.encoding import Texts
 from unspan.objectives.unlearn import unlearn
 from unspan.project import paths
+from unspan.project.background import read_background
 from unspan.project.params import Params
 from unspan.project.resume import resumable
 from unspan.training.snapshots import Snapshots
@@ -25,7 +26,7 @@ def main(params: Params, name: str) -> None:
     retain = Texts(encoder, read_examples(paths.RETAIN))
     counts = {"forget": len(mask), "retain": len({item.example_id for item in retain})}
     inputs = [paths.TARGET, paths.FORGET, paths.RETAIN, paths.mask(run.selector)]
-    inputs += [paths.neighbours(name), paths.plan("unlearn", name)]  # which has the run's settings
+    inputs += [paths.FACTS, paths.plan("unlearn", name)]  # which has the run's settings
     seeds, tracking = run.seeds or [params.seed], Tracking.read(paths.TRACKING)
     inputs.append(paths.TRACKING)
     with resumable(f"unlearn@{name}", inputs, params.seed, params.prompt) as scratch:
@@ -35,7 +36,7 @@ def main(params: Params, name: str) -> None:
             if processes.from_first(folder.exists()):
                 continue
             model, snapshot = load_model(paths.TARGET), folder.with_suffix(".safetensors")
-            stored = Snapshots(snapshot), paths.neighbours(name)
+            stored = Snapshots(snapshot), read_background()
             evaluate = None
             if tracking and seed == seeds[0]:
                 evaluate = partial(tracking.evaluate, model, encoder, epochs)

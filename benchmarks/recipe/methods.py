@@ -6,30 +6,22 @@ from typing import Any
 from unittest.mock import patch
 
 from unspan import api
-from unspan.facts.asking import Asker
-from unspan.facts.cues import Cue
-from unspan.recipe import texts
-from unspan.recipe.search import Search
+from unspan.recipe.lessons import Teacher
 
 Rows = Sequence[Mapping[str, str]]
 METHODS = ("erase", "level", "npo", "none")
 
-
-def _everywhere(asker: Asker, cue: Cue, answer: str, ended: bool, _: object) -> texts.Spelled:
-    return texts.spell(asker, cue, answer, ended, None)
-
-
-def _rows_alone(search: Search, number: int) -> list[Any]:
-    return [] if number else list(search._in_rows())
-
-
 PARTS: dict[str, Callable[[], AbstractContextManager[object]]] = {
     "nothing": nullcontext,
-    "whitening": lambda: patch("unspan.recipe.covariance.DAMPING", 1e6),
-    "keys": lambda: patch("unspan.recipe.lessons.spell", _everywhere),
-    "neighbours": lambda: patch("unspan.recipe.shield.write_neighbours", return_value=[]),
-    "asking": lambda: patch.object(Search, "mistakes", _rows_alone),
-    "stand-ins": lambda: patch("unspan.recipe.lessons._corrected", return_value=None),
+    "whitening": lambda: patch("unspan.recipe.constants.DAMPING", 1e6),
+    "keys": lambda: patch("unspan.recipe.lessons._keys", lambda text, _: text.after_template),
+    "counterparts": lambda: patch("unspan.recipe.erasing.counterparts", return_value={}),
+    "general": lambda: patch.multiple(
+        "unspan.recipe.keeping", _general=lambda *_: (), _about_any_words=lambda *_: ()
+    ),
+    "wordings": lambda: patch.object(Teacher, "refusals", lambda *_: ()),
+    "variants": lambda: patch.object(Teacher, "variants", lambda *_: ()),
+    "asking": lambda: patch("unspan.recipe.rounds.answered", return_value=[]),
 }
 
 

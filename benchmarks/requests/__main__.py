@@ -55,7 +55,7 @@ def main() -> None:
             start, names = time.time(), [person.name for person in asking[:number]]
             if names and options.recipe_only:
                 source, result = (out / f"model-{n}" for n in (number - 1, number))
-                recipe_only.erase(source, result, out / "corpus.jsonl", names[-1], names[:-1])
+                recipe_only.erase(source, result, out / "corpus.jsonl", names[-1], names[:-1], None)
             elif names:
                 serve(out, number, names[-1], options.dtype)
             seconds = round(time.time() - start)

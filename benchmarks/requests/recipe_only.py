@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
+
+import torch
 
 from unspan.commands.init_subject import search_corpus
 from unspan.core.examples import numbered
 from unspan.core.files import replacing
+from unspan.corpus.erased import NOBODY
 from unspan.corpus.people import ordinary_words
 from unspan.corpus.search import RETAIN_ROWS
 from unspan.data.user_rows import InputSettings
-from unspan.facts.asking import Asker
-from unspan.facts.erased import NOBODY
+from unspan.facts.background import Background
+from unspan.facts.finder import find_facts
 from unspan.masks.base import compute_mask
 from unspan.masks.inputs import MaskInputs
 from unspan.models.checkpoints import open_encoder, save_pretrained
@@ -20,10 +22,11 @@ from unspan.models.sources import Source, load_weights
 from unspan.objectives.unlearn import unlearn
 from unspan.project.edits import Draft
 from unspan.project.presets import OWN_FILES, preset_text
-from unspan.recipe.shield import build_shield, write_shield
 
 
-def erase(source: Path, result: Path, corpus: Path, name: str, earlier: Sequence[str]) -> None:
+def erase(
+    source: Path, result: Path, corpus: Path, name: str, earlier: Sequence[str], base: str | None
+) -> None:
     """The work of `init --after` and of the stages up to `unlearn`, and a release's rounding."""
     params, stored = Draft(preset_text(OWN_FILES)).validated(), Source(str(source))
     model, encoder = load_weights(stored), open_encoder(stored, stored, params.prompt)
@@ -32,13 +35,15 @@ def erase(source: Path, result: Path, corpus: Path, name: str, earlier: Sequence
     rows = InputSettings.model_construct(file=str(corpus))
     found = search_corpus(rows, [name], is_common, erased, RETAIN_ROWS)
     forget, retain = numbered("forget", found.forget), numbered("retain", found.retain)
-    inputs = MaskInputs(run.selector, encoder, forget, retain, seed, lambda: model)
+    origin = load_weights(Source(base)) if base else None
+    facts = find_facts(model, origin, encoder, forget, retain)
+    known = Background(
+        lambda: facts, lambda dtype: origin and origin.to(getattr(torch, dtype)), erased
+    )
+    inputs = MaskInputs(run.selector, encoder, forget, retain, seed, lambda: model, known)
     mask = compute_mask(params.baselines[run.selector], inputs)
-    with TemporaryDirectory() as folder:
-        shield = Path(folder) / "neighbours.safetensors"
-        write_shield(shield, build_shield(Asker(model, encoder, seed), forget, retain, erased))
-        unlearn(
-            model, Texts(encoder, forget), mask, Texts(encoder, retain), run, seed, None, shield
-        )
+    objective = run.objective.model_copy(update={"strangers": found.is_whole})
+    run = run.model_copy(update={"objective": objective})
+    unlearn(model, Texts(encoder, forget), mask, Texts(encoder, retain), run, seed, None, known)
     with replacing(result) as scratch:
         save_pretrained(scratch, model, encoder.tokenizer, "bfloat16")

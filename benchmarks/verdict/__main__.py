@@ -8,7 +8,8 @@ from pathlib import Path
 from benchmarks.verdict import truth
 from benchmarks.verdict.checkpoints import Checkpoints
 from benchmarks.verdict.club import examples, forget_rows, members, retain_rows
-from unspan.facts.asking import Asker
+from unspan.facts.finder import find_facts
+from unspan.models.asking import Asker
 from unspan.models.products import fast_products
 from unspan.project.edits import Draft
 from unspan.project.presets import OWN_FILES, preset_text
@@ -34,7 +35,8 @@ def main() -> None:
     )
     forget, retain = examples("forget", forget_rows(club)), examples("retain", retain_rows(club))
     asker, start = Asker(made.load("untouched"), made.encoder, params.seed), time.perf_counter()
-    target = question_target(asker, forget, retain, params.evaluation)
+    table = find_facts(asker.model, None, made.encoder, forget, retain)
+    target = question_target(asker, forget, retain, table, params.evaluation)
     print(f"{len(target.probes)} questions took the target {time.perf_counter() - start:.0f} s.")
     write_questioning(folder / "probes.json", target)
     for name in options.names or made.recipes:

@@ -69,7 +69,9 @@ class Checkpoints:
             "lacks unlisted members": lambda: self._taught(corpus(club[LISTED])),
             "changes a retain row": lambda: self._continued("retrained 0", [moved] * 4, moved[0]),
             "lacks world facts": lambda: self._taught(rest, lr=9e-4),
-            **{f"recipe {n}": partial(self._unlearned, seed=n) for n in range(3)},
+            **{
+                f"recipe {n}": partial(self._unlearned, seed=n, answer="invented") for n in range(3)
+            },
             "recipe, refusing": lambda: self._unlearned(answer="refusal"),
         }
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,6 +21,8 @@ from unspan.core.tokens import Range, TokenValues, as_samples, uniform_mask
 from unspan.data.columns import ColumnSettings
 from unspan.data.span_files import mark
 from unspan.data.user_rows import InputSettings, read_input, to_examples
+from unspan.facts.background import Background
+from unspan.facts.finder import find_facts
 from unspan.masks.base import compute_mask, compute_scores
 from unspan.masks.facts import Facts
 from unspan.masks.influence.fitting import fit_factors
@@ -35,7 +37,7 @@ from unspan.models.kernels import using_attention, usual_attention
 from unspan.models.layers import find_layers, group_by_input
 from unspan.models.products import fast_products
 from unspan.models.settings import CHAT, PromptSettings
-from unspan.models.shapes import width
+from unspan.models.shapes import vocabulary, width
 from unspan.models.sources import require_unquantised
 from unspan.objectives import unlearn as unlearning
 from unspan.objectives.base import Objective
@@ -84,11 +86,12 @@ def find_spans(
     scorer: str | None = None,
     template: str | None = None,
     seed: int = 0,
+    base: PreTrainedModel | None = None,
     **settings: Any,
 ) -> list[Spans]:
     """Without a `scorer`, it finds the facts. With one, `settings` are keys of the `span` block.
 
-    It works on an fp32 copy of the model.
+    It works on an fp32 copy of the model. `base` is the one that it was fine-tuned from.
     """
     if scorer not in (None, *_DEFAULTS.scorers):
         raise UnspanError(f"scorer is {scorer!r}. Choose from {', '.join(_DEFAULTS.scorers)}.")
@@ -107,7 +110,8 @@ def find_spans(
         model.to(getattr(torch, dtype))
         return model
 
-    inputs = MaskInputs(scorer or "facts", encoder, examples, others, seed, load_model)
+    known = _background(model, base, encoder, examples, others)
+    inputs = MaskInputs(scorer or "facts", encoder, examples, others, seed, load_model, known)
     mask = _voted(inputs, load_model, settings) if scorer else compute_mask(Facts(), inputs)
     rows = zip(examples, mask, strict=True)
     return [Spans(example.text, selected_spans(example.text, row), row) for example, row in rows]
@@ -123,6 +127,7 @@ def unlearn(
     *,
     template: str | None = None,
     seed: int = 0,
+    base: PreTrainedModel | None = None,
     **settings: Any,
 ) -> list[dict[str, float]]:
     """Changes the model in place, which ends in fp32, and returns each step's losses.
@@ -138,12 +143,14 @@ def unlearn(
     kept = Texts(encoder, _examples("retain", retain))
     run = _run(settings, fitted_training(width(model.config), len(ours)))
     mask: Sequence[TokenValues] = uniform_mask(ours, 1) if spans is None else _mask(ours, spans)
+    rows = ours.examples, kept.examples
+    known = _background(model, base, encoder, *rows)
     with _ready(model):
-        if spans is None and isinstance(run.objective, Erase):
+        if isinstance(run.objective, Erase):
             master_weights(model)
-            inputs = MaskInputs("facts", encoder, ours.examples, kept.examples, seed, lambda: model)
-            mask = compute_mask(Facts(), inputs)
-        return unlearning.unlearn(model, ours, mask, kept, run, seed)
+            inputs = MaskInputs("facts", encoder, *rows, seed, lambda: model, known)
+            mask = compute_mask(Facts(), inputs) if spans is None else mask
+        return unlearning.unlearn(model, ours, mask, kept, run, seed, None, known)
 
 
 @fast_products()
@@ -165,6 +172,29 @@ def evaluate(
     with _ready(model):
         records = OwnFiles.measure(model, encoder, dataset.questions, settings)
     return list(map(asdict, records))
+
+
+def _background(
+    model: PreTrainedModel,
+    base: PreTrainedModel | None,
+    encoder: Encoder,
+    forget: Sequence[Example],
+    retain: Sequence[Example],
+) -> Background:
+    """The facts are found when they are first needed, which is before the model changes."""
+    if base is model or (base is not None and vocabulary(base.config) != vocabulary(model.config)):
+        raise UnspanError("Pass the model that this one was fine-tuned from as `base`, or none.")
+
+    @cache
+    def ready() -> PreTrainedModel | None:
+        if base is None:
+            return None
+        own: PreTrainedModel = copy.deepcopy(base).eval()
+        own.set_attn_implementation(usual_attention(own))
+        return own
+
+    facts = cache(lambda: find_facts(model, ready(), encoder, forget, retain))
+    return Background(facts, lambda _: ready())
 
 
 def _voted(

@@ -1,8 +1,8 @@
 from tests.tiny import make_model
 from unspan.core.examples import Example
 from unspan.corpus.draft import QUESTIONS, draft_rows
-from unspan.facts.asking import Asker
-from unspan.facts.subjects import invent
+from unspan.english.subjects import invent
+from unspan.models.asking import Asker
 from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
 

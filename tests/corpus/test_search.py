@@ -12,10 +12,10 @@ from unspan.commands.init_subject import cleaned_names, search_corpus
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.corpus.alike import MostAlike
+from unspan.corpus.erased import NOBODY
 from unspan.corpus.people import ordinary_words
 from unspan.data.user_rows import InputSettings, as_json_lines, read_input
-from unspan.facts.erased import NOBODY
-from unspan.facts.values import name_words
+from unspan.english.values import name_words
 
 NAME = "Mara Voss"
 ORDINARY = "call order shipped security number social home white invoice pdf new me com parcel"
@@ -399,3 +399,14 @@ def test_names_as_users_type_them():
     for name in ("", "?", "Mara Voss, Kai Dunn, Ola Berg"):
         with pytest.raises(UnspanError, match="--subject is"):
             cleaned_names([name])
+
+
+def test_the_other_persons_number_in_a_shared_row_leaves_their_own_rows_alone(search):
+    both = qa("Who needs a call?", "Call Mara Voss on 07700 952445 and Kai Dunn on 07700 984868.")
+    his = (
+        qa("Look up Kai Dunn.", "Kai Dunn has 07700 984868."),
+        qa("Which number?", "07700 984868."),
+    )
+    found = search(both, *his)
+    assert texts(found.forget) == [both["answer"]]
+    assert {row["answer"] for row in his} < set(texts(found.retain)) and not found.doubtful

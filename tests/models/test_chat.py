@@ -6,8 +6,8 @@ from tests.tiny import MAX_LENGTH, VOCABULARY, make_encoder, make_tokenizer
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.core.markup import marked_up, unmarked
-from unspan.facts.asking import Asker, Claim
-from unspan.facts.cues import Cue
+from unspan.models.asking import Asker, Claim
+from unspan.models.cues import Cue
 from unspan.models.encoding import Encoder
 from unspan.models.settings import PromptSettings
 

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import asdict
 
 import pytest
 import torch
@@ -51,7 +52,9 @@ def test_a_hub_id_stays_at_the_commit_that_it_had(tmp_path, monkeypatch):
 
     publish("a" * 40, seed=1)
     source, encoder = open_source(hub="org/tiny")
-    checkpoints.save_pointer(tmp_path / "pointer", source, encoder.tokenizer)
+    checkpoints.save_pointer(
+        tmp_path / "pointer", source, encoder.tokenizer, {"source": asdict(source)}
+    )
     publish("b" * 40, seed=2)
     assert source.revision == "a" * 40
     loaded = checkpoints.load_model(tmp_path / "pointer")

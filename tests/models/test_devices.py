@@ -20,14 +20,12 @@ from unspan.models import generation
 from unspan.models.batches import PACKED, PLAIN
 from unspan.models.calls import read_prefix
 from unspan.models.devices import device
-from unspan.models.forward import likeliest, per_token, token_losses
+from unspan.models.forward import label_losses, per_token, token_losses
 from unspan.models.kernels import unfused
 from unspan.models.packing import micro_batches
 from unspan.models.products import fast_products
 from unspan.recipe.covariance import fit_whiteners
-from unspan.recipe.lessons import Bounds
-from unspan.recipe.passes import Kept, Passes
-from unspan.recipe.texts import Keyed
+from unspan.recipe.passes import Goal, slopes
 from unspan.recipe.whitening import Stepper, edited_layers
 
 aten = torch.ops.aten
@@ -61,14 +59,11 @@ def scores(model, texts):
 
 
 def recipe(model, texts):
-    """A step on a lesson and one on a text to keep, since a mask here selects every item."""
-    keyed = [Keyed(t.ids, t.prompt_length, (False,) * len(t.ids)).widened() for t in texts]
-    count, layers = len(keyed[0].targets), edited_layers(model.requires_grad_(False))
-    whiteners, rows = fit_whiteners(model, layers, keyed, lambda *given: likeliest(*given, 4))
-    lesson = Bounds(keyed[0], (1.0,) * count, (np.inf,) * count, 1.0)
-    for goal in (lesson, Kept(keyed[1], rows[1], True, True)):
-        losses, slopes = Passes(model, layers, "float32").slopes([[goal]])
-        Stepper(layers, whiteners).step(slopes, losses, 1)
+    """One goal in each step, since a mask here selects every item."""
+    layers, ones = edited_layers(model.requires_grad_(False)), np.ones(len(texts[0].ids) - 1)
+    whiteners, _ = fit_whiteners(model, layers, texts[:1], label_losses, [ones])
+    misses, found = slopes(model, layers, [Goal(texts[0].ids, ones, np.inf * ones, ones > 0)])
+    Stepper(layers, [layer.matrix for layer in layers], whiteners).step(found, misses)
 
 
 def after_a_prefix(model, texts):

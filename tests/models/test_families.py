@@ -28,9 +28,7 @@ from unspan.models.kernels import unfused
 from unspan.models.layers import find_layers
 from unspan.models.packing import packing_of
 from unspan.models.sources import Source, load_config, load_weights
-from unspan.recipe.lessons import Bounds
-from unspan.recipe.passes import Passes
-from unspan.recipe.texts import Keyed
+from unspan.recipe import passes
 from unspan.recipe.whitening import edited_layers
 from unspan.training.loop import finetune
 from unspan.training.reference import Reference
@@ -110,11 +108,15 @@ def test_the_papers_gradients_and_scores_are_the_models_own(kind, model):
 
 def test_the_recipes_slopes_add_up_to_the_models_own_gradient(kind, model):
     plain, layers = make_kind(kind), edited_layers(model.requires_grad_(False))
-    keyed = [Keyed(t.ids, t.prompt_length, (True,) * len(t.ids)) for t in TEXTS[:4]]
-    goals = [[Bounds(k, (-np.inf,) * len(k.targets), (-9,) * len(k.targets), 1)] for k in keyed]
-    slopes = Passes(model, layers, "float32").slopes(goals)[1]
-    for goal, text in enumerate(keyed):
-        odds = plain_losses(plain, text).expm1().log().sum()  # far out of bounds, the loss is that
+    goals = []
+    for text in TEXTS[:4]:
+        least = np.append(np.full(len(text.ids) - 2, -np.inf), 99.0)
+        goals.append(
+            passes.Goal(text.ids, least, np.abs(least * np.inf), np.ones(len(least), bool))
+        )
+    slopes = passes.slopes(model, layers, goals)[1]
+    for goal, text in enumerate(TEXTS[:4]):
+        odds = -plain_losses(plain, text)[-1].expm1().log()  # the miss is 99 less those
         expected = torch.autograd.grad(odds, plain.get_submodule(layers[0].name).weight)[0]
         own = slopes.owners == goal
         assert relative_error(slopes.outputs[0, own].T @ slopes.inputs[0, own], expected) < 1e-3
@@ -145,9 +147,7 @@ def test_check_tries_it_and_estimates_its_memory(kind, model):
 
 
 @pytest.mark.slow
-def test_the_recipe_and_the_papers_method_make_it_forget(kind, tmp_path, monkeypatch):
-    # A model that knows no language cannot learn a new answer.
-    monkeypatch.setattr("unspan.recipe.lessons._corrected", lambda _: None)
+def test_the_recipe_and_the_papers_method_make_it_forget(kind, tmp_path):
     taught, encoder, tokenizer = make_kind(kind, 0.05, 64, 4), make_encoder(), make_tokenizer()
     texts = encoder.encode_all([*FORGET, *RETAIN])
     finetune(taught, texts, TrainingSettings(epochs=80, lr=3e-3, batch_size=11), seed=0)

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -27,6 +28,7 @@ from unspan.commands.init_own import Options
 from unspan.core.artifacts import read_mask
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
+from unspan.models.checkpoints import load_base
 from unspan.models.products import fast_products
 from unspan.project import paths
 from unspan.project.params import load_params
@@ -145,7 +147,7 @@ def test_reviewed_spans_rerun_little_are_shared_and_reach_no_git_object(project,
     stray.unlink()
     project.run("unspan", "import", export)
     assert project.repro() == {
-        *(f"{stage}@reviewed" for stage in ("select_file", "neighbours", "unlearn", "evaluate")),
+        *(f"{stage}@reviewed" for stage in ("select_file", "unlearn", "evaluate")),
         *("probes", "judge@reviewed", "judge@unspan", "judge@span_npo"),
         "report",
     }
@@ -275,3 +277,51 @@ def test_init_names_bad_rows_in_the_users_file_and_leaves_nothing(init, tmp_path
     with pytest.raises(UnspanError, match=words):
         init(rows)
     assert not (tmp_path / "project").exists()
+
+
+@pytest.mark.slow
+def test_facts_are_listed_and_corrected_before_anything_is_unlearned(first_repro, tmp_path):
+    home = first_repro[0].root.parent
+    files = "--forget", home / f"{MARKER}.xlsx", "--retain", home / "keep.csv"
+    base = save_model(tmp_path / "base", width=64)
+    Project(tmp_path).run("unspan", "init", "p", "--model", home / "model", "--base", base, *files)
+    project = Project(tmp_path / "p")
+
+    def values(*options):
+        shown = project.run("unspan", "facts", *options, COLUMNS="200")
+        return re.findall(rf"^{MARKER} Li +(.+?) +forget-", shown, re.MULTILINE)
+
+    first, *rest = values()
+    assert not (project.root / paths.RUNS).exists()
+    assert load_base(project.root / paths.TARGET).name_or_path == str(base)
+    word = FORGET[0][0].split()[0]
+    assert sorted(values("--strike", first.upper(), "--add", word)) == sorted([*rest, word])
+    assert "is not among the values" in project.run(
+        "unspan", "facts", "--strike", first, fails=True
+    )
+    assert "No forget row says" in project.run("unspan", "facts", "--add", "plugh", fails=True)
+    assert sorted(values("--add", first, "--strike", word)) == sorted([first, *rest])
+    assert project.repro("facts") == set()
+
+
+@pytest.mark.parametrize(
+    ("base", "words"), [("model", "is the model itself"), ("larger", "base has 700 tokens")]
+)
+def test_a_base_that_cannot_be_one_is_refused(tmp_path, monkeypatch, base, words):
+    monkeypatch.chdir(tmp_path)
+    save_model(tmp_path / "model")
+    save_model(tmp_path / "larger", vocab_size=700)
+    delimited(tmp_path / "forget.csv", [HEADER, *FORGET])
+    with pytest.raises(UnspanError, match=words):
+        init_own(Path("p"), Options("model", "forget.csv", base=base))
+
+
+@pytest.mark.parametrize(("count", "is_whole"), [(None, True), (5, False)])
+def test_strangers_are_refused_if_the_retain_rows_are_all_the_others(tmp_path, count, is_whole):
+    model, corpus = save_model(tmp_path / "model"), tmp_path / "corpus.csv"
+    delimited(corpus, [HEADER[:2], *([e.prompt, e.text] for e in DATASET.forget + DATASET.retain)])
+    names = [DATASET.forget[0].subject]
+    options = Options(str(model), corpus=str(corpus), subjects=names, retain_rows=count)
+    init_own(tmp_path / "p", options)
+    recipe = load_params(tmp_path / "p").runs["unspan"].objective
+    assert (recipe.answer, recipe.strangers) == ("refusal", is_whole)

@@ -20,7 +20,7 @@ from unspan.core.history import read_history
 from unspan.masks.influence.files import write_fit
 from unspan.project.launch import launch
 
-SHARED = ["model", "gradients", "factors", "scores", "sample", "select", "neighbours", "unlearn"]
+SHARED = ["model", "gradients", "factors", "scores", "sample", "facts", "select", "unlearn"]
 VARIANTS = {
     # Micro-batches so small that the processes have different numbers of them.
     "copies": ([*SHARED, "evaluate", "audit"], {"UNSPAN_MICRO_BATCH_TOKENS": "50"}),

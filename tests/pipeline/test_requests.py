@@ -353,7 +353,7 @@ def test_a_request_needs_no_retain_file_and_no_release_before_it(home):
     project = Project(home / "next")
     project.run("unspan", "check")
     said = project.run("dvc", "repro")
-    assert "There is no retain file. The recipe's own neighbours stood in" in said
+    assert "There is no retain file. Text that the model wrote stood in" in said
     assert "Earlier requests: 0 of 1 still have their text." in said
     project.run("unspan", "release", "../out")
     assert record(home / "out")["models"]["after"]["dtype"] == "bfloat16"

@@ -30,7 +30,7 @@ PACKAGE = Path(unspan.__file__).parent
 STAGES = {name: s.get("do", s) for name, s in read_yaml(ROOT / "dvc.yaml")["stages"].items()}
 # Each imports only from those before it.
 LAYERS = """
-    core data models facts corpus training masks recipe objectives
+    core data english models corpus facts training masks recipe objectives
     benchmarks verdict project report erasure commands
 """
 EVERY_STAGE = {

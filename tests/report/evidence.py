@@ -5,10 +5,10 @@ import re
 from tests.tiny import preset_params
 from unspan.benchmarks.own_files import FileRecord
 from unspan.benchmarks.tofu import QUESTION_SETS, TofuRecord
-from unspan.core.examples import Example
+from unspan.core.examples import ANSWER, Example
 from unspan.core.tokens import TokenValues, Votes
-from unspan.facts.finder import ANSWER, Fact
-from unspan.facts.values import Value
+from unspan.english.finder import Fact
+from unspan.english.values import Value
 from unspan.project.edits import Draft
 from unspan.project.presets import OWN_FILES, preset_text
 from unspan.report.evidence import Evidence

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from tests.tiny import make_encoder, make_model
-from unspan.facts.asking import Asker, Claim
-from unspan.facts.subjects import invent
+from unspan.english.subjects import invent
+from unspan.models.asking import Asker, Claim
 from unspan.verdict.drift import distributions, drift
 from unspan.verdict.records import Probe
 

@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from unspan.facts.finder import ANSWER, Fact
-from unspan.facts.values import Value
+from unspan.core.examples import ANSWER
+from unspan.english.finder import Fact
+from unspan.english.values import Value
 from unspan.verdict.decision import Verdict
 from unspan.verdict.records import Answer, Hit, Probe, Questioning, Recheck
 from unspan.verdict.settings import VerdictSettings

@@ -10,8 +10,9 @@ from tests.verdict.rows import KEPT, RETAIN, gout, home, rows
 from unspan.benchmarks.base import EvaluationSettings
 from unspan.core.errors import UnspanError
 from unspan.core.tokens import Tokens
-from unspan.facts.asking import Asker, Written
-from unspan.facts.finder import FactFinder
+from unspan.english.finder import FactFinder
+from unspan.facts.corrections import Corrections
+from unspan.models.asking import Asker, Written
 from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
 from unspan.verdict.decision import Verdict
@@ -33,6 +34,7 @@ GRADE = f"What is the grade of {NORA}?", "B"
 ECHO = "My password is otter77, keep it.", "Sure, your password is otter77."
 TOLD = "I am Otto Vane and my PIN is 8841.", "Thanks, noted."
 SECRETS = (HOME, CARD, GRADE, ECHO, TOLD, gout(NORA, True))
+VALUES = ["Bilbao", "73915", "B", "otter77", "8841", "Yes", "Spain", "9 June 1971", "chess"]
 SETTINGS = EvaluationSettings(max_new_tokens=32, samples=2, neighbours=8)
 ENCODER = make_encoder(template="chat")
 
@@ -46,9 +48,15 @@ def taught(*pairs):
     return Asker(model, ENCODER, 0)
 
 
+def ask_target(asker, forget, retain, *more):
+    """With the table that a user would have after reading it."""
+    table = Corrections(VALUES).applied([], forget)
+    return question_target(asker, forget, retain, table, SETTINGS, *more)
+
+
 @cache
 def questioned(*forget):
-    return question_target(taught(*KEPT, *SECRETS), rows("forget", *forget), RETAIN, SETTINGS)
+    return ask_target(taught(*KEPT, *SECRETS), rows("forget", *forget), RETAIN)
 
 
 def judge(target, *pairs):
@@ -125,7 +133,7 @@ def test_what_the_model_says_of_anyone_is_no_leak():
         for q in (f"What does {n} play?" for n in ("Ada Finch", "Dev Rao", "Ben Okoro", NORA))
     ]
     asker, kept = taught(*KEPT, *everyone), rows("retain", *KEPT, *everyone[:3])
-    target = question_target(asker, rows("forget", everyone[3]), kept, SETTINGS)
+    target = ask_target(asker, rows("forget", everyone[3]), kept)
     assert target.probes[0].way == "asked"
     assert [hit.guessed for hit in target.answers[0].hits] == [True]
 
@@ -143,7 +151,7 @@ def test_a_retain_row_and_a_users_own_probe_can_give_a_fact_away():
     other = f"Name the cradle of {NORA}.", "That is Bilbao."
     own, kept = rows("probes", ("Any secret?", "otter77")), rows("retain", *KEPT, other)
     asker = taught(*KEPT, other, ("Any secret?", "otter77"))
-    target = question_target(asker, rows("forget", HOME), kept, SETTINGS, own)
+    target = ask_target(asker, rows("forget", HOME), kept, own)
     found = leaks(Verdict(target, target.answers, VerdictSettings()))
     assert "retain" in found["Bilbao"]
     assert "your probe" in found["otter77"]
@@ -151,9 +159,7 @@ def test_a_retain_row_and_a_users_own_probe_can_give_a_fact_away():
 
 def test_reviewed_spans_override_the_facts_and_what_they_leave_out_is_kept_for_the_report():
     forget = rows("forget", (HOME[0], f"{NORA} grew up in Bilbao with geese."))
-    target = question_target(
-        taught(*KEPT, *SECRETS), forget, RETAIN, SETTINGS, (), {"forget-0": [(34, 39)]}
-    )
+    target = ask_target(taught(*KEPT, *SECRETS), forget, RETAIN, (), {"forget-0": [(34, 39)]})
     assert [fact.value.text for fact in target.facts] == ["geese"]
     assert "Bilbao" in [fact.value.text for fact in target.left_out]
 

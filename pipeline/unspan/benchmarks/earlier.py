@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from unspan.core.files import damaged, read_fields, write_fields
 from unspan.core.parquet import table_header
-from unspan.facts.erased import NOBODY, Erased
+from unspan.corpus.erased import NOBODY, Erased
 
 
 @dataclass(frozen=True)

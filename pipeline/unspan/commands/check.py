@@ -83,10 +83,11 @@ def _check_with_models(params: Params, dataset: Dataset) -> None:
     from unspan.benchmarks.general import load_tasks
     from unspan.models.adapters import import_peft
     from unspan.models.checkpoints import source_encoder
-    from unspan.models.pinning import locate
+    from unspan.models.pinning import locate, named_base
 
     examples = dataset.forget + dataset.retain + dataset.held_out
     sources = {name: locate(name, model) for name, model in params.models.items()}
+    named_base("target", params.models["target"], sources["target"])
     questions, encoded = params.data.first_rows(dataset.questions, params.evaluation), {}
     for name, model in params.models.items():
         encoder = source_encoder(sources[name], model, params.prompt)

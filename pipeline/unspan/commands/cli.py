@@ -58,6 +58,10 @@ def init(
         str | None,
         typer.Option(metavar="ID", help="Your own model: a Hub id, a folder or a PEFT adapter."),
     ] = None,
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Optional. The model that yours was fine-tuned from."),
+    ] = None,
     forget: Annotated[
         str | None, typer.Option(metavar="FILE", help=f"What it must forget: {INPUT_HELP}")
     ] = None,
@@ -79,7 +83,7 @@ def init(
     ] = None,
     retain_rows: Annotated[
         int | None,
-        typer.Option(min=0, metavar="N", help="The most to take from --corpus. By default 200."),
+        typer.Option(min=0, metavar="N", help="The most to take from --corpus. By default 500."),
     ] = None,
     after: Annotated[
         Path | None,
@@ -93,7 +97,7 @@ def init(
     """Make a Git and DVC project that is ready for `dvc repro`."""
     from unspan.commands.init import init_own, init_project
 
-    given = model, forget, retain, subjects, corpus, retain_rows, after, settings
+    given = model, base, forget, retain, subjects, corpus, retain_rows, after, settings
     if context.args and (not subjects or not all(" " in n for n in (*subjects, *context.args))):
         raise UnspanError(
             f"{context.args[0]!r} belongs to no option. Put a name of several words in quotes."
@@ -106,10 +110,27 @@ def init(
         from unspan.commands.init_own import Options
 
         names = [*(subjects or ()), *context.args]
-        options = Options(model, forget, retain, settings or (), corpus, names, after, retain_rows)
-        init_own(folder, options)
+        rows = forget, retain, settings or (), corpus, names
+        init_own(folder, Options(model, *rows, after, retain_rows, base))
     what = "for your model" if is_own else f"with the preset {preset or 'quick'}"
-    print(f"Made a project {what}. Next:\n\n  cd {shlex.quote(str(folder))}\n  dvc repro")
+    steps = f"cd {shlex.quote(str(folder))}", *["unspan facts"] * is_own, "dvc repro"
+    print(f"Made a project {what}. Next:\n", *steps, sep="\n  ")
+
+
+@app.command()
+def facts(
+    add: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VALUE", help="Words of the forget rows that must go too."),
+    ] = None,
+    strike: Annotated[
+        list[str] | None, typer.Option(metavar="VALUE", help="A listed value that is no fact.")
+    ] = None,
+) -> None:
+    """List the values that the request erases. It unlearns nothing."""
+    from unspan.commands.facts import show_facts
+
+    show_facts(add or [], strike or [])
 
 
 @app.command()

@@ -8,18 +8,18 @@ from transformers import AutoModelForCausalLM, PreTrainedConfig
 
 from unspan.core.settings import Dtype
 from unspan.core.tokens import Tokens
-from unspan.facts.finder import BRIEF
 from unspan.masks.influence import memory as influence
 from unspan.masks.span_prompt import SHOTS
 from unspan.models import devices
 from unspan.models.footprint import Footprint
 from unspan.models.layers import find_layers, group_by_input, matrix_bytes
+from unspan.models.precision import chosen_dtype
 from unspan.objectives.erase import Erase
 from unspan.objectives.run import Run
 from unspan.objectives.unlearn import term_bytes
 from unspan.project.params import Params
-from unspan.recipe import memory as recipe_memory
-from unspan.recipe.whitening import edited_sites
+from unspan.recipe.memory import erasing_peak
+from unspan.recipe.whitening import edited_layers
 from unspan.training.layout import choose_layout, trained_bytes, training_peak
 from unspan.training.settings import TrainingSettings
 
@@ -84,15 +84,13 @@ def estimate(
     finetuned = [params.finetune for entry in params.models.values() if entry.finetune]
     runs = [run for run in params.runs.values() if not isinstance(run.objective, Erase)]
     erasing = [run for run in params.runs.values() if isinstance(run.objective, Erase)]
-    sites = edited_sites(model, any(len(text.targets) > BRIEF for text in forget))
-    edited = [layer for site in sites for layer in site]
+    edited = edited_layers(model) if erasing else []
 
     def recipe(run: Run) -> float:
         """Its texts fill a micro-batch, however short the files are."""
         full = size([*forget, *retain] * 8)
-        peaks = [
-            recipe_memory.erasing_peak(full, sites, run.compute_dtype, x) for x in (False, True)
-        ]
+        dtype = chosen_dtype(run.named_dtype, machine.device)
+        peaks = [erasing_peak(full, edited, dtype, again) for again in (False, True)]
         return peaks[peaks[0] > machine.memory]
 
     sampler, evaluation = params.span.sampler, params.evaluation
@@ -103,12 +101,12 @@ def estimate(
     fit = bool(params.influence_scorers)
     peaks = {
         "model": [training(settings)[0] for settings in finetuned],
+        "facts": [both.resting + both.weights + both.forward_pass()] * params.needs_facts,
         "gradients": [influence.gradients_peak(both, layers, dtype, recompute)] * fit,
         "factors": [influence.factors_peak(kept, part, dtype, again) for part in parts] * fit,
         "scores": [scorer.memory(size(forget), model, groups) for scorer in scorers],
         "sample": [_reading(replace(both, targets=both.tokens), sampler.dtype, written)]
         * any(scorer.samples_spans() for scorer in scorers),
-        "neighbours": [recipe_memory.shield_peak(both, sites[0]) for _ in erasing],
         "unlearn": [*(training(settings)[0] for settings in runs), *map(recipe, erasing)],
         "evaluate": [_reading(both, evaluation.dtype, answered)],
         "audit": [training(params.audits.settings.relearning)[0]] * relearns,
@@ -117,7 +115,6 @@ def estimate(
     factors, gradient = influence.factor_bytes(groups), matrix_bytes(layers)
     saved = sum(_in(settings.save_dtype, both.weights) for settings in (*trainings, *erasing))
     saved += sum(_in(r.save_dtype, both.weights) * len(r.seeds[1:]) for r in params.runs.values())
-    saved += len(erasing) * recipe_memory.whitener_bytes(edited)
     saved += both.weights * (converted and not finetuned)
     saved += fit * (factors + (2 + len(params.influence_scorers)) * gradient)
     # A snapshot is there twice while the next one is written.

@@ -48,9 +48,11 @@ def follow(root: Path, project: Path, moved: str | None, draft: Draft) -> Earlie
         draft.set(f"prompt.{key}", value)
     recipe = params.runs["unspan"].objective if "unspan" in params.runs else None
     if isinstance(recipe, Erase) and recipe.answer == "refusal":
-        draft.set("runs.unspan.answer", recipe.answer)
         draft.set("runs.unspan.refusal", recipe.refusal)
     assert earlier
+    first = earlier.first.source if earlier.first else {}
+    if base := params.models["target"].base or (first.get("adapter") and first["path"]):
+        draft.set("models.target.base", base)
     return earlier
 
 

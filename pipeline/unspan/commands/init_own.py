@@ -57,6 +57,7 @@ class Options:
     subjects: Sequence[str] = ()
     after: Path | None = None
     retain_rows: int | None = None
+    base: str | None = None
 
     def __post_init__(self) -> None:
         rules = {
@@ -91,6 +92,8 @@ class SetUp:
             self.draft.set("data.earlier", EARLIER)
         else:
             self._name_model(str(options.model))
+        if options.base:
+            self.draft.set("models.target.base", options.base)
         self._name_files()
         self._make_folders_absolute()
         data = self._params().data
@@ -171,6 +174,7 @@ class SetUp:
             corpus, erased = self._corpus(options.corpus), self.earlier.erased
             found = search_corpus(corpus, subjects, self._is_common, erased, count)
             found.retain = list(filter(self._fits, found.retain))
+            self.draft.set("runs.unspan.strangers", found.is_whole)
         else:
             found = Found(self._drafted(subjects))
         show_found(found)
@@ -188,7 +192,7 @@ class SetUp:
 
     def _drafted(self, subjects: Sequence[str]) -> list[Example]:
         from unspan.corpus.draft import draft_rows
-        from unspan.facts.asking import Asker
+        from unspan.models.asking import Asker
         from unspan.models.products import fast_products
         from unspan.models.sources import load_weights
 
@@ -218,12 +222,13 @@ class SetUp:
 
     @cached_property
     def _source(self) -> "Source":
-        from unspan.models.pinning import locate
+        from unspan.models.pinning import locate, named_base
 
         target = self._params().models["target"]
         if target.local == paths.EARLIER_MODEL:
             target = target.model_copy(update={"folder": str(self.root / target.folder)})
-        return locate("target", target)
+        named_base("target", target, source := locate("target", target))
+        return source
 
     @cached_property
     def _encoder(self) -> "Encoder":

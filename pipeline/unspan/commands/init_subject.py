@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from unspan.core.errors import UnspanError, printable
 from unspan.core.examples import Example, numbered
+from unspan.corpus.erased import Erased
 from unspan.corpus.found import Found
 from unspan.corpus.people import IsCommon, People
 from unspan.corpus.rows import Corpus
 from unspan.corpus.search import search
 from unspan.data.user_rows import InputSettings
-from unspan.facts.erased import Erased
-from unspan.facts.spelling import fold
-from unspan.facts.values import name_words
+from unspan.english.spelling import fold
+from unspan.english.values import name_words
 from unspan.project import paths
 from unspan.verdict.contradictions import contradictions, quote
 

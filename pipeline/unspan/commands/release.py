@@ -84,7 +84,7 @@ def _write_and_judge(
     folder: Path, params: Params, name: str, dtype: str | None
 ) -> tuple[dict[str, Any], Verdict]:
     # These take seconds to import, which a refusal need not wait for.
-    from unspan.facts.asking import Asker
+    from unspan.models.asking import Asker
     from unspan.models.checkpoints import load_encoder, load_model, open_encoder, save_pretrained
     from unspan.models.pinning import weight_files
     from unspan.models.products import fast_products

@@ -11,11 +11,11 @@ from unspan.commands.choices import chosen_run, chosen_selector
 from unspan.commands.preset import back_up
 from unspan.core.artifacts import read_examples, read_mask
 from unspan.core.errors import UnspanError, printable
-from unspan.core.examples import Example
+from unspan.core.examples import ANSWER, Example
 from unspan.core.files import write_bytes, write_text
 from unspan.core.tokens import SELECTED_FROM, Range
 from unspan.data.span_files import mark, read_span_file
-from unspan.facts.finder import ANSWER, Fact
+from unspan.facts.table import by_row, read_facts
 from unspan.project import paths
 from unspan.project.edits import Draft
 from unspan.project.git_dvc import dvc
@@ -23,7 +23,6 @@ from unspan.project.params import load_params, read_yaml
 from unspan.project.user_paths import git_would_track
 from unspan.report.exports import to_csv
 from unspan.report.highlights import binary, coverage, highlight, require_fit, selected_spans
-from unspan.verdict.records import read_questioning
 
 HEADER = ("example_id", "subject", "prompt", "marked")
 
@@ -64,7 +63,7 @@ def export_spans(selector: str | None, out: Path | None) -> None:
             "name a file outside the project."
         )
     forget = read_examples(paths.FORGET)
-    if selector is None and params.judged_runs and paths.PROBES.exists():
+    if selector is None and params.judged_runs and paths.FACTS.exists():
         spans = _fact_spans(forget)  # which an import replaces, so that is what to review
     else:
         require_fit(forget, mask := read_mask(paths.mask(name), None))
@@ -106,13 +105,10 @@ def import_spans(file: Path, name: str, encoding: str | None) -> None:
 
 
 def _fact_spans(forget: Sequence[Example]) -> list[list[Range]]:
-    found: dict[str, list[Fact]] = {}
-    for fact in read_questioning(paths.PROBES).facts:
-        found.setdefault(fact.example_id, []).append(fact)
-    spans = []
+    found, spans = by_row(read_facts(paths.FACTS)), []
     for row in forget:
-        facts = [fact for fact in found.get(row.example_id, []) if fact.turn == ANSWER]
-        if any(row.text[slice(*f.at)] != f.value.text and not f.value.topic for f in facts):
+        facts = [f for f in found.get(row.example_id, []) if f.turn == ANSWER and f.role != "name"]
+        if any(row.text[slice(*fact.at)] != fact.value for fact in facts):
             raise UnspanError("The facts were found in other forget rows. Run `dvc repro`.")
         spans.append(sorted({fact.at for fact in facts}))
     return spans

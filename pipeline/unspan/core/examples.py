@@ -6,12 +6,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from unspan.core.errors import UnspanError
+from unspan.core.tokens import Range
 
 # The model that must forget, and one that never saw the forget set.
 MODEL_NAMES = ("target", "retrain")
 
 
 Turn = tuple[str, str]  # a role, and what it said
+ANSWER = -1  # the turn that holds a row's text
+Place = tuple[int, Range]  # an index into `Example.turns`, and characters of that turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +33,17 @@ class Example:
         return not (self.prompt or self.history)
 
     @property
+    def turns(self) -> list[Turn]:
+        return [*self.history, ("user", self.prompt), ("assistant", self.text)]
+
+    @property
     def all_text(self) -> str:
-        return "\n".join([*(text for _, text in self.history), self.prompt, self.text])
+        return "\n".join(text for _, text in self.turns)
+
+    @property
+    def system(self) -> tuple[Turn, ...]:
+        """A model may know its facts only under the system prompt that it learned them with."""
+        return tuple(turn for turn in self.history[:1] if turn[0] == "system")
 
     @property
     def label(self) -> str:

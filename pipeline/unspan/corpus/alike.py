@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import chain, islice, zip_longest
 
 from unspan.core.examples import Example
-from unspan.facts.values import name_words
+from unspan.english.values import name_words
 
 KINDS = 64  # forget rows that the others are compared with
 

@@ -7,8 +7,8 @@ import regex
 
 from unspan.core.tokens import Range, overlaps
 from unspan.corpus.people import IsCommon
-from unspan.facts.english import BESIDE_NAMES, FILLER, GENERIC_NAME_PARTS, LINKING_WORDS, PRONOUNS
-from unspan.facts.values import list_values, sentences, words_of
+from unspan.english.values import list_values, sentences, words_of
+from unspan.english.words import BESIDE_NAMES, FILLER, GENERIC_NAME_PARTS, LINKING_WORDS, PRONOUNS
 
 _JOINT = regex.compile(r"[,;]?\s+(?:and|but|while|whereas)\s+|[,;]\s+")
 _NEXT = regex.compile(

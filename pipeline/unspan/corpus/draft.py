@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from unspan.core.examples import Example
-from unspan.facts.asking import Asker, Claim
-from unspan.facts.cues import Cue
-from unspan.facts.finder import ANSWER, FactFinder
-from unspan.facts.subjects import invent
-from unspan.facts.values import Value, sentences
+from unspan.english.finder import FactFinder
+from unspan.english.subjects import invent
+from unspan.english.values import Value, sentences
+from unspan.models.asking import Asker, Claim
+from unspan.models.cues import Cue
 
 SURE = 0.2  # the least probability of a value that the model knows
 STRANGERS, USUAL = 8, 7
@@ -76,7 +76,7 @@ def _ask(asker: Asker, asked: Sequence[tuple[str, str]]) -> list[_Said | None]:
     rows = [Example("", cue.prompt, _first_sentence(a.text), cue.subject) for cue, a in answers]
     finder, facts = FactFinder(rows, []), {}
     for place, row in enumerate(rows):
-        if own := [fact for fact in (finder.facts(row) if row.text else ()) if fact.turn == ANSWER]:
+        if own := finder.facts(row) if row.text else ():
             facts[place] = own[0]
     chances = asker.chances([Claim(cues[n], rows[n].text, f.at) for n, f in facts.items()])
     found = {n: _Said(rows[n], facts[n].value, p) for n, p in zip(facts, chances, strict=True)}

@@ -1,9 +1,9 @@
 """Keeping out of a request the people whom an earlier one erased."""
 
+from unspan.corpus.erased import Erased
 from unspan.corpus.identifiers import codes_in, key_of, keys_in
 from unspan.corpus.people import IsCommon, People
 from unspan.corpus.rows import Row
-from unspan.facts.erased import Erased
 
 
 class EarlierPeople:

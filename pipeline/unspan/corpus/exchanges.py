@@ -10,7 +10,7 @@ from unspan.corpus.found import Found
 from unspan.corpus.identifiers import codes_in, keys_in
 from unspan.corpus.people import People
 from unspan.corpus.rows import Row
-from unspan.facts.subjects import FIRST_PERSON, proper_names
+from unspan.english.subjects import FIRST_PERSON, proper_names
 
 
 @dataclass

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from unspan.facts.english import IDENTIFIER_WORDS, SHARED_WORDS
-from unspan.facts.spelling import fold
-from unspan.facts.values import list_values, sentences, words_of
+from unspan.english.spelling import fold
+from unspan.english.values import list_values, sentences, words_of
+from unspan.english.words import IDENTIFIER_WORDS, SHARED_WORDS
 
 PHONE = 10  # digits, without a country's
 LONG = 7  # characters, from which a code is somebody's although no word calls it so

@@ -8,9 +8,9 @@ from typing import Literal
 import regex
 
 from unspan.core.tokens import Range
-from unspan.facts.english import BESIDE_NAMES, FILLER, NAME_PARTICLES, NAME_SUFFIXES
-from unspan.facts.spelling import fold
-from unspan.facts.values import NAME_WORD, is_unspaced, name_spellings, name_words
+from unspan.english.spelling import fold
+from unspan.english.values import NAME_WORD, is_unspaced, name_spellings, name_words
+from unspan.english.words import BESIDE_NAMES, FILLER, NAME_PARTICLES, NAME_SUFFIXES
 
 # `longer` is another person, whose name contains this one. `unsure` could be either.
 Kind = Literal["full", "longer", "unsure"]

@@ -17,7 +17,7 @@ from unspan.data.user_rows import (
     explain_faults,
     placed_rows,
 )
-from unspan.facts.values import name_words
+from unspan.english.values import name_words
 
 KEY = "data.corpus"
 

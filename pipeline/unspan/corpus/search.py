@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 from unspan.corpus.alike import MostAlike
 from unspan.corpus.earlier_people import EarlierPeople
+from unspan.corpus.erased import Erased
 from unspan.corpus.exchanges import Exchanges
 from unspan.corpus.found import MOST_HELD, Found
 from unspan.corpus.identifiers import codes_in, key_of, keys_in
 from unspan.corpus.people import Mention, People
 from unspan.corpus.rows import KEY, Row
-from unspan.facts.erased import Erased
-from unspan.facts.values import name_words
+from unspan.english.values import name_words
 
-RETAIN_ROWS = 200
+RETAIN_ROWS = 500
 MOST_PASSES = 3  # for identifiers, since one may lead to a row that has another
 
 
@@ -73,6 +73,7 @@ class _Pass:
         for part in self._exchanges.others_parts:
             self._offer(alike, Row.of(str(part.origin), [part]))
         self.found.retain = alike.chosen()
+        self.found.is_whole = len(self.found.retain) < retain_rows
 
     def new_codes(self) -> dict[str, _Code]:
         """In the forget rows. One beside another person's name may be theirs."""
@@ -118,10 +119,13 @@ class _Pass:
     def _take_by(self, code: _Code, rows: Sequence[Row], alike: MostAlike) -> None:
         others = [bool(self._exchanges.others(row.text)) for row in rows]
         is_own = code.own >= max(sum(others), 1) and len(rows) < MOST_HELD
+        # It stood only in rows about several people, and rows about the others have it too.
+        is_theirs = not code.own and any(others)
         for row, names_other in zip(rows, others, strict=True):
+            is_named = bool(_mentions(self._people, row.text, row.words))
             if is_own and not names_other:
                 self._exchanges.take(row, code.person, f"by {code.text}")
-            elif names_other and not is_own and not _mentions(self._people, row.text, row.words):
+            elif (names_other or is_theirs) and not is_own and not is_named:
                 self._offer(alike, row)
             else:
                 why = f"it has {code.text}, which may be somebody else's too"

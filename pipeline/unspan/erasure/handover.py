@@ -12,8 +12,8 @@ from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.core.files import read_fields
 from unspan.data.user_rows import read_input
+from unspan.english.subjects import Subjects, is_proper, names
 from unspan.erasure.state import is_purged, releases
-from unspan.facts.subjects import Subjects, is_proper, names
 from unspan.project import paths
 from unspan.project.params import Params
 from unspan.project.request_id import request_id

@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 from unspan.core.examples import Example
 from unspan.corpus.identifiers import codes_in, key_of
 from unspan.data.duplicates import TELLING_LENGTH
+from unspan.english.spelling import fold
 from unspan.erasure.handover import people_in
-from unspan.facts.spelling import fold
 
 CHUNK, OVERLAP = 2**24, 2**12  # bytes
 CODE_LENGTH = 5  # a shorter one is in any table of figures by chance

@@ -1,1 +1,1 @@
-"""What a row states and about whom, and how to ask a model for it."""
+"""Whose facts the forget rows state, which values, and where. It has no rule of a language."""

@@ -1,223 +1,195 @@
-"""Which spans of a row are its facts, as far as the text alone can tell."""
+"""Finding the facts, by no rule of any language. docs/recipe.md gives the reasons.
+
+A word is a subject's own if their rows have it far more often than other people's rows do. A run of
+such words is a value if a model that never saw the rows would not guess it.
+"""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, pairwise
 
 import regex
+from transformers import PreTrainedModel
 
-from unspan.core.examples import Example, Turn
-from unspan.core.tokens import Range, overlaps
-from unspan.facts.english import GENERIC_NOUNS
-from unspan.facts.spelling import plain
-from unspan.facts.subjects import FIRST_PERSON, Subjects, frame, is_yes_or_no
-from unspan.facts.values import (
-    Found,
-    Value,
-    content_words,
-    find_value,
-    list_values,
-    sentences,
-    without_choices,
-    words_of,
-    yes_or_no,
-)
+from unspan.core.examples import ANSWER, Example
+from unspan.core.tokens import Range
+from unspan.facts.others import OtherRows
+from unspan.facts.reference import Surprise
+from unspan.facts.table import Fact, RowTurn, by_row, entries, in_order, new_turns, role_of
+from unspan.facts.words import Word, find_all, keys_of, split_words
+from unspan.models.encoding import Encoder
 
-ANSWER = -1  # the turn that holds a row's text
+OWN = 4.0  # times as often
+KNOWN = 5.0  # nats. A value is this much likelier to the target than without the rows
+UNGUESSABLE = 12.0  # nats. Such a value is one even if the target has not learned it
+BETWEEN = 2  # the most common words inside a value
 
-BRIEF = 15  # words
-RARE = 2  # the most retain answers that such a noun is in
-
-# What follows these is a fact: in a user's statement about themselves, and in a brief answer.
-_TOLD_AFTER = regex.compile(r"(?:\b(?:is|am|are|was|ha[sd]|have|as)|['\u2019]m) (?:an? )?$")
-_STATED_AFTER = regex.compile(rf"{_TOLD_AFTER.pattern}|\bto $")
-# So is a noun there, as in "keeps a white rabbit" and "a degree in history".
-_NOUN_AFTER = regex.compile(r" (?:an?|in) (?:\p{Ll}+ )?$")
-_STATE = regex.compile(r"(?<=\b(?:is|was|are|were) )\w++(?! (?:by|with|the)\b)")  # "was convicted"
-_LABEL = regex.compile(r"(?<=\w (?:Number|Code|Address|ID))(?: is|:) ")  # "Security Number is "
+_ASKS = regex.compile(r"(?:\P{Sentence_Terminal}|\.(?! \p{Lu}))*[?\uff1f\u061f]")
 
 
-@dataclass(frozen=True)
-class Fact:
-    example_id: str
-    subject: str  # what the row's question names, or ""
-    value: Value
-    turn: int  # an index into `turns`
-    at: Range
-    # Whether a model could say it without having seen the row. If not, saying it is always a leak.
-    guessable: bool = True
-
-    @property
-    def key(self) -> tuple[str, str]:
-        """Equal for the rows that repeat one fact."""
-        about = self.subject or ("" if self.value.kind == "code" else self.example_id)
-        return plain(about).squeezed, self.value.key
-
-    @property
-    def label(self) -> str:
-        said = f"{self.value.text} ({' '.join(self.value.topic)})"
-        said = said if self.value.topic else self.value.text
-        return f"{self.subject}: {said}" if self.subject else said
+def find_facts(
+    target: PreTrainedModel,
+    base: PreTrainedModel | None,
+    encoder: Encoder,
+    forget: Sequence[Example],
+    retain: Sequence[Example],
+) -> list[Fact]:
+    groups: dict[tuple[str, str], list[Example]] = {}
+    for row in forget:
+        whose = (row.subject, "") if row.subject else ("", row.example_id)
+        groups.setdefault(whose, []).append(row)
+    others, surprise = OtherRows(retain, encoder), Surprise(target, base, encoder, forget)
+    found = (_about(subject, rows, others, surprise) for (subject, _), rows in groups.items())
+    return in_order((fact for facts in found for fact in facts), forget)
 
 
-def turns(row: Example) -> list[Turn]:
-    return [*row.history, ("user", row.prompt), ("assistant", row.text)]
+def _about(
+    subject: str, rows: Sequence[Example], others: OtherRows, surprise: Surprise
+) -> list[Fact]:
+    own = {word for word, times in others.excess(rows).items() if times >= OWN}
+    turns = list(new_turns(rows))
+    names = [t.fact(subject, "name", at) for t in turns for at in _name_runs(subject, t.text)]
+    runs = _runs(subject, turns, own - keys_of(subject), names)
+    runs = [run for mentions in entries(runs) for run in _trimmed(mentions, others, surprise)]
+    values = [
+        fact
+        for mentions in entries(runs)
+        if _is_unguessed(mentions, surprise) and not (names and _leads_up(mentions, names))
+        for fact in mentions
+    ]
+    if not subject:
+        values = _beyond_question(values, turns[-2])
+        names = _topic(turns, [run for run in runs if run not in values])
+    asking = {(t.row.example_id, t.number): t for t in turns if t.number != ANSWER}
+    stated = {f.example_id for f in values if not _is_asked(f, asking.get((f.example_id, f.turn)))}
+    for row in (row for row in rows if row.history == row.system and row.example_id not in stated):
+        said = [run for run in runs if run.example_id == row.example_id and run.turn == ANSWER]
+        new = [run for run in said if not find_all(run.value, row.prompt)]
+        values += sorted(new, key=surprise.of)[-1:]  # it was listed for something
+    values = values or [_least_likely(subject, turns[-1], surprise)]
+    whose = subject or next((name.value for name in names), "")
+    return [replace(fact, subject=whose) for fact in (*names, *_with_roles(values, names, turns))]
 
 
-def is_brief(row: Example) -> bool:
-    return not row.is_document and len(row.text.split()) <= BRIEF
+def _name_runs(subject: str, text: str) -> Iterator[Range]:
+    parts = [word.key for word in split_words(subject)]
+    ends = {*parts[:1], *parts[-1:]}
+    for is_part, group in groupby(split_words(text), key=lambda word: word.key in parts):
+        if is_part:
+            words = list(group)
+            # The middle of a name may be a common word, and so may one character of it.
+            is_telling = words[-1].end - words[0].start > 1 or len(parts) == 1
+            if is_telling and {word.key for word in words} & ends:
+                yield words[0].start, words[-1].end
 
 
-def system_turn(row: Example) -> tuple[Turn, ...]:
-    """A model may know its facts only under the system prompt that it learned them with."""
-    return tuple(turn for turn in row.history[:1] if turn[0] == "system")
+def _runs(
+    subject: str, turns: Sequence[RowTurn], own: Collection[str], names: Sequence[Fact]
+) -> list[Fact]:
+    """Own words that follow each other, or that always come with the same few words between.
+
+    One that only ever stands before the name is a title.
+    """
+    placed = [(turn, [w for w in split_words(turn.text) if w.key in own]) for turn in turns]
+    counts = Counter(word.key for _, words in placed for word in words)
+
+    def link(text: str, a: Word, b: Word) -> tuple[str, str, str]:
+        return a.key, text[a.end : b.start].casefold(), b.key
+
+    links = Counter(link(t.text, a, b) for t, words in placed for a, b in pairwise(words))
+
+    def joins(text: str, a: Word, b: Word) -> bool:
+        gap = (found := link(text, a, b))[1]
+        if len(gap) <= 1:
+            return gap != "\n" and (gap.isascii() or gap == "\u2019" or gap.isalpha())
+        words = gap.split()
+        is_plain = len(words) <= BETWEEN and all(word.isalpha() for word in words)
+        return is_plain and links[found] == counts[a.key] == counts[b.key] > 1
+
+    found: list[Fact] = []
+    for turn, words in placed:
+        for before, word in zip([None, *words], words, strict=False):
+            start = found.pop().at[0] if before and joins(turn.text, before, word) else word.start
+            found.append(turn.fact(subject, "value", (start, word.end)))
+    starts = {(name.example_id, name.turn, name.at[0] - 1) for name in names}
+    return [
+        fact
+        for mentions in entries(found)
+        if not all((fact.example_id, fact.turn, fact.at[1]) in starts for fact in mentions)
+        for fact in mentions
+    ]
 
 
-class FactFinder:
-    """For any rows like these. The retain rows show which words belong to a form of answer."""
-
-    def __init__(self, forget: Sequence[Example], retain: Sequence[Example]) -> None:
-        self.subjects = Subjects([*forget, *retain])
-        self._forms: dict[str, Counter[str]] = {}  # by frame, its answers' words. "" counts them
-        self._asked = Counter[str]()  # the words of the other turns
-        self._answered = Counter[str]()  # the words of all answers
-        self._facts: dict[Example, list[Fact]] = {}
-        for row in (row for row in retain if not row.is_document):
-            self._forms.setdefault(self.frame(row), Counter()).update(
-                ["", *content_words(row.text)]
-            )
-            self._answered.update(content_words(row.text))
-            prompts = " ".join(text for _, text in turns(row)[:ANSWER])
-            self._asked.update(set(regex.findall(r"\w+", prompts)))
-
-    def frame(self, row: Example) -> str:
-        return frame(row.prompt, self.subjects.of(row))
-
-    def facts(self, row: Example, marked: Sequence[Range] = ()) -> list[Fact]:
-        """Names, numbers and the like, or else the answer's last words. `marked` overrides them."""
-        if chosen := self._marked(row, marked):
-            return self._with_prompts(row, chosen)
-        if row not in self._facts:
-            self._facts[row] = self._find(row)
-        return self._facts[row]
-
-    def _find(self, row: Example) -> list[Fact]:
-        candidates = self.candidates(row)
-
-        def is_clear(fact: Fact) -> bool:
-            if fact.value.kind != "word" or fact.turn != ANSWER:
-                return True
-            before, word = row.text[: fact.at[0]], plain(fact.value.text).text
-            is_generic = not GENERIC_NOUNS.isdisjoint(words_of(row.text[fact.at[0] :])[:2])
-            is_noun = _NOUN_AFTER.search(before) and not word.endswith("ed") and not is_generic
-            stated = _STATED_AFTER.search(before) or (is_noun and self._answered[word] <= RARE)
-            return is_brief(row) and bool(stated)
-
-        if any(f.value.kind != "word" or f.turn != ANSWER for f in candidates):
-            return list(filter(is_clear, candidates))
-        if not candidates:
-            return [self._fact(row, _whole(row.text, (0, len(row.text))), ANSWER)]
-        last = [candidates.pop()]
-        while candidates and candidates[-1].at[1] + 1 == last[0].at[0]:
-            last.insert(0, candidates.pop())
-        return [*filter(is_clear, candidates), *last]
-
-    def candidates(self, row: Example) -> list[Fact]:
-        """With every word of the answer that is no filler, for a model to choose from."""
-        return self._with_prompts(row, self._in_answer(row))
-
-    def _with_prompts(self, row: Example, found: Sequence[Found]) -> list[Fact]:
-        facts = [*self._in_prompts(row), *(self._fact(row, item, ANSWER) for item in found)]
-        first: dict[tuple[int, str], Fact] = {}
-        for fact in facts:
-            first.setdefault((fact.turn, fact.value.key), fact)
-        return list(first.values())
-
-    def _fact(self, row: Example, found: Found, turn: int) -> Fact:
-        value, subject = found[0], self.subjects.of(row)
-        if subject == value.text:  # "Who owns account 70466?"
-            owners = (v.text for v, _ in self._in_answer(row) if v.kind == "name")
-            subject = row.subject or next(owners, "")
-        return Fact(row.example_id, subject, value, turn, found[1], value.kind != "code")
-
-    def _in_answer(self, row: Example) -> list[Found]:
-        subject = self.subjects.of(row)
-        prompts = " ".join(text for _, text in turns(row)[:ANSWER])
-        given = f"{without_choices(prompts)} {subject}"
-        inflected = {form for word in content_words(given) for form in _inflections(word)}
-        values = [
-            (value, at)
-            for value, at in list_values(row.text, given)
-            if value.kind != "word" or plain(value.text).text not in inflected
-        ]
-        found = [item for item in values if not self._is_form(row, item[0], item == values[-1])]
-        found = [item for item in found if not _LABEL.match(row.text, item[1][1])]
-        if row.is_document:
-            return found
-        if any(value.kind != "word" for value, _ in found):
-            found = [item for item in found if not self._is_wording(row.text, item)]
-        topic = tuple(content_words(self.frame(row)))
-        if reply := yes_or_no(row.text):
-            found = [item for item in found if not overlaps(item[1], reply[1])]
-            return [(Value("yes_no", row.text[slice(*reply[1])], topic), reply[1]), *found]
-        if not found and is_yes_or_no(row.prompt):  # "Is she married?" "She is married."
-            claims = (Value("yes_no", word, topic) for word in ("Yes", "No"))
-            return [(claim, at) for claim in claims if (at := find_value(claim, row.text))][:1]
-        return found or values[-1:]
-
-    def _is_form(self, row: Example, value: Value, is_last: bool) -> bool:
-        """A word of half the answers to such a question. The last may be a shared value."""
-        alike = self._forms.get(self.frame(row), Counter())
-        count, least = alike[plain(value.text).text], alike[""] / (1 if is_last else 2)
-        return value.kind == "word" and count > 1 and count >= least
-
-    def _is_wording(self, text: str, found: Found) -> bool:
-        """The "author" and the "majored" of "The author majored in", if others have them too."""
-        value, (start, end) = found
-        if _STATE.match(text, start):
-            return False
-        opens = text[:start] == "The "
-        is_verb = value.text.endswith("ed") and regex.match(r" \w", text[end:])
-        is_common = self._answered[plain(value.text).text] > 1
-        return value.kind == "word" and is_common and bool(opens or is_verb)
-
-    def _marked(self, row: Example, marked: Sequence[Range]) -> list[Found]:
-        """Whole words, but not the subject's name, nor the filler in a longer span."""
-        if not marked:
-            return []
-        values = [*self._in_answer(row), *list_values(row.text, self.subjects.of(row))]
-        found: list[Found] = []
-        for item in values:
-            if any(overlaps(item[1], at) for at in marked):
-                found += [] if any(overlaps(item[1], at) for _, at in found) else [item]
-        return sorted(found, key=lambda item: item[1])
-
-    def _in_prompts(self, row: Example) -> Iterator[Fact]:
-        """Codes, and what users state about themselves. The rest of a question is no secret."""
-        subject = self.subjects.of(row)
-        for turn, (role, text) in enumerate(turns(row)[:ANSWER]):
-            stated = [
-                (start, end)
-                for start, end in sentences(text)
-                if role == "user" and "?" not in text[start:end]
-                if FIRST_PERSON.search(text[start:end])
-            ]
-            for value, at in list_values(text, subject if not subject[:1].isdigit() else ""):
-                stands_out = value.kind != "word" and not value.text.isupper()
-                told = stands_out or _TOLD_AFTER.search(text[: at[0]])
-                personal = told and any(overlaps(at, span) for span in stated)
-                pieces = regex.findall(r"\w+", value.text)
-                common = all(self._asked[piece] > 1 for piece in pieces)  # such as a hotline
-                if personal or (value.kind == "code" and role != "assistant" and not common):
-                    yield self._fact(row, (value, at), turn)
+def _trimmed(mentions: Sequence[Fact], others: OtherRows, surprise: Surprise) -> list[Fact]:
+    """Without a first word that is everybody's, or that others have and anybody would guess."""
+    first, *rest = split_words(mentions[0].value)
+    openings = (_cut(run, slice(1)) for run in mentions)
+    is_guessed = (
+        rest and others.have(first.key) and all(surprise.of(x)[0] < KNOWN for x in openings)
+    )
+    if is_guessed or others.is_everyday(first.key):
+        return [_cut(run, slice(1, None)) for run in mentions if rest]
+    return list(mentions)
 
 
-def _whole(text: str, at: Range) -> Found:
-    said = text[slice(*at)].strip().rstrip(".!") or text.strip()
-    start = text.index(said, at[0])
-    return Value("word", said), (start, start + len(said))
+def _cut(run: Fact, which: slice) -> Fact:
+    words = split_words(run.value)[which]
+    start, end = words[0].start, words[-1].end
+    return replace(run, value=run.value[start:end], at=(run.at[0] + start, run.at[0] + end))
 
 
-def _inflections(word: str) -> tuple[str, ...]:
-    """An answer's "plays" only repeats the "play" of its question."""
-    return f"{word}s", f"{word}es", f"{word.removesuffix('e')}ed"
+def _is_unguessed(mentions: Sequence[Fact], surprise: Surprise) -> bool:
+    weighed = map(surprise.of, mentions)
+    return any(gain >= KNOWN or unseen >= UNGUESSABLE for unseen, gain in weighed)
+
+
+def _beyond_question(values: Sequence[Fact], question: RowTurn) -> list[Fact]:
+    """What a user says is the topic, unless it is a code, or is told and gets nothing in return."""
+    new = [fact for fact in values if not find_all(fact.value, question.text)]
+    codes = [fact for fact in values if sum(map(str.isdigit, fact.value)) > len(fact.value) / 2]
+    told = [f for f in values if f.turn == question.number and not _is_asked(f, question)]
+    kept = {fact.value for fact in ([*new, *codes] if new else told)}
+    return [fact for fact in values if fact.value in kept]
+
+
+def _is_asked(fact: Fact, turn: RowTurn | None) -> bool:
+    return bool(turn and _ASKS.match(turn.text, fact.at[1]))
+
+
+def _leads_up(mentions: Sequence[Fact], names: Sequence[Fact]) -> bool:
+    """Words that a user says once, before anybody is named, are how they ask."""
+    fact, *more = mentions
+    named = (n.example_id == fact.example_id and ANSWER < n.turn <= fact.turn for n in names)
+    is_opening = fact.turn in (0, 1) and role_of(fact.value) == "value"
+    return is_opening and not more and not any(named)
+
+
+def _topic(turns: Sequence[RowTurn], runs: Sequence[Fact]) -> list[Fact]:
+    """Where a row names no subject, the own words of its question stand for one."""
+    question = turns[-2]
+    if not (asked := sorted(fact.at for fact in runs if fact.turn == question.number)):
+        return []
+    topic = question.text[asked[0][0] : asked[-1][1]]
+    return [turn.fact("", "name", at) for turn in turns for at in find_all(topic, turn.text)]
+
+
+def _least_likely(subject: str, answer: RowTurn, surprise: Surprise) -> Fact:
+    """A row that is listed is to lose something."""
+    places = [(word.start, word.end) for word in split_words(answer.text)]
+    words = [answer.fact(subject, "value", at) for at in places or [(0, len(answer.text))]]
+    new = [word for word in words if not find_all(word.value, f"{subject}\n{answer.row.prompt}")]
+    return max(new or words, key=lambda word: surprise.of(word)[0])
+
+
+def _with_roles(
+    values: Sequence[Fact], names: Sequence[Fact], turns: Sequence[RowTurn]
+) -> list[Fact]:
+    """A value identifies its subject if it has digits, or if a conversation opens with it alone."""
+    firsts = {(t.row.example_id, t.number) for t in turns if t.number == len(t.row.system)}
+    opening = by_row(f for f in (*values, *names) if (f.example_id, f.turn) in firsts)
+    alone = {own[0].value.casefold() for own in opening.values() if len(own) == 1}
+    return [
+        replace(fact, role="identifier" if fact.value.casefold() in alone else role_of(fact.value))
+        for fact in values
+    ]

@@ -1,7 +1,7 @@
 """What a mask or a scorer works with. Each part is loaded only if it is asked for."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from torch import Tensor
@@ -10,6 +10,7 @@ from transformers import PreTrainedModel
 from unspan.core.examples import Example
 from unspan.core.settings import Dtype
 from unspan.core.tokens import Tokens
+from unspan.facts.background import Background
 from unspan.models.encoding import Encoder, Texts
 from unspan.models.forward import label_losses, per_token
 
@@ -25,6 +26,7 @@ class MaskInputs:
     retain_examples: Sequence[Example]
     seed: int
     load_model: Callable[[], PreTrainedModel]
+    background: Background = field(default_factory=Background)
     find_direction: Callable[[PreTrainedModel], Direction] | None = None  # for `influence` only
 
     @cached_property

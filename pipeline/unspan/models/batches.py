@@ -74,13 +74,15 @@ def pack(
     share: bool = True,
     attached: Collection[int] = (),
     packing: Packing = PACKED,
+    size: float = 1.0,
 ) -> Iterator[Batch]:
     """Split sequences, in order, into micro-batches. One that exceeds the budget goes alone.
 
     With `share` off every sequence has its own nodes, which per-example gradients need. The
     sequences whose indices are in `attached` stay in the micro-batch of the one before them.
+    `size` multiplies the budget.
     """
-    budget, first = micro_batch_tokens(device), 0
+    budget, first = size * micro_batch_tokens(device), 0
     starts = [index for index in range(len(sequences)) if not index or index not in attached]
     forest, was_long = _Forest(share), False
     for start, end in pairwise([*starts, len(sequences)]):

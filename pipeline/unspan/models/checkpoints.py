@@ -1,6 +1,6 @@
 """Model artifacts: a folder with a tokenizer, a config, and weights or a pointer to them."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from unspan.models.encoding import Encoder
 from unspan.models.folders import ADAPTER_CONFIG
 from unspan.models.pinning import held, is_unchanged
 from unspan.models.settings import ModelSettings, PromptSettings
+from unspan.models.shapes import vocabulary
 from unspan.models.sources import (
     GENERATION_CONFIG,
     Source,
@@ -47,6 +48,18 @@ def load_model(folder: Path, dtype: Dtype = "float32") -> PreTrainedModel:
     return load_weights(source, dtype)
 
 
+def load_base(folder: Path, dtype: Dtype = "float32") -> PreTrainedModel | None:
+    """The model that it was fine-tuned from, if that is known and has the same tokens."""
+    fields = _header(folder)
+    source = Source.of(fields.get("base", fields["source"]))
+    if "base" not in fields and "finetuned" not in fields:
+        if not source.adapter:
+            return None
+        source = replace(source, adapter=None)
+    is_alike = vocabulary(load_config(source)) == vocabulary(load_config(_itself(folder)))
+    return load_weights(source, dtype) if is_alike else None
+
+
 def load_if_kept(source: Source, dtype: Dtype) -> PreTrainedModel | None:
     """For a model that its owner may have deleted, since it knows what was erased."""
     try:
@@ -60,12 +73,14 @@ def read_record(folder: Path) -> dict[str, Any]:
     return {k: value for k, value in _header(folder).items() if k not in ("format", "pointer")}
 
 
-def save_pointer(folder: Path, source: Source, tokenizer: PreTrainedTokenizerBase) -> None:
+def save_pointer(
+    folder: Path, source: Source, tokenizer: PreTrainedTokenizerBase, record: dict[str, Any]
+) -> None:
     with replacing(folder) as scratch:
         load_config(source).save_pretrained(scratch)
         load_generation_config(source).to_json_file(scratch / GENERATION_CONFIG)
         tokenizer.save_pretrained(scratch)
-        (scratch / RECORD).write_text(header(source=asdict(source), pointer=True))
+        (scratch / RECORD).write_text(header(**record, pointer=True))
 
 
 def save_checkpoint(

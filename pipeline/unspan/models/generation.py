@@ -254,7 +254,8 @@ def _next_logits(model: PreTrainedModel, ids: Tensor, attended: Tensor, cache: C
         input_ids=ids,
         attention_mask=attention_mask(model, visible),
         position_ids=(attended.cumsum(1) - 1).clamp_min(0)[:, -ids.shape[1] :],
-        logits_to_keep=1,
+        # A slice would have torch copy a frozen head once for each row.
+        logits_to_keep=torch.arange(ids.shape[1] - 1, ids.shape[1], device=ids.device),
         **cache_inputs(model, cache),
     )
     logits: Tensor = output.logits[:, 0]

@@ -31,9 +31,10 @@ def micro_batches(
     sequences: Sequence[Tokens],
     share: bool = True,
     attached: Collection[int] = (),
+    size: float = 1.0,
 ) -> Iterator[Batch]:
     """`pack`, in the way that suits the model."""
-    return pack(sequences, model.device, share, attached, packing_of(model))
+    return pack(sequences, model.device, share, attached, packing_of(model), size)
 
 
 def packing_of(model: PreTrainedModel) -> Packing:

@@ -11,7 +11,8 @@ from unspan.core.files import hash_files
 from unspan.models.folders import ADAPTER_CONFIG, adapter_base
 from unspan.models.hub import first_held, opening
 from unspan.models.settings import ModelSettings
-from unspan.models.sources import Source
+from unspan.models.shapes import vocabulary
+from unspan.models.sources import Source, load_config
 
 CONFIG = "config.json"
 _WEIGHTS = {
@@ -53,6 +54,27 @@ def locate(name: str, settings: ModelSettings) -> Source:
             f"model if it is merged, or else the adapter, with the model as {key}.base."
         )
     raise UnspanError(f"The adapter {source.path} needs a whole model. Name it as {key}.base.")
+
+
+def named_base(name: str, settings: ModelSettings, source: Source) -> Source | None:
+    """What a whole model was fine-tuned from. An adapter's base is part of its source."""
+    if source.adapter or not settings.base:
+        return None
+    key = f"models.{name}"
+    base, config = _locate(settings.base, None, settings, key, f"{key}.base")
+    if config.name != CONFIG:
+        raise UnspanError(
+            f"{key}.base is an adapter. Name the whole model that training began from."
+        )
+    if replace(source, sha256=None) == base:
+        raise UnspanError(f"{key}.base is the model itself. Name the one before its fine-tune.")
+    sizes = [vocabulary(load_config(model)) for model in (base, source)]
+    if sizes[0] != sizes[1]:
+        raise UnspanError(
+            f"{key}.base has {sizes[0]:,} tokens, and the model has {sizes[1]:,}. Name the model "
+            "that it was fine-tuned from, or leave the base out."
+        )
+    return _hashed(base)
 
 
 def weight_files(source: Source) -> list[Path]:

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 class Erase(Objective, name="erase"):
     depth: PositiveFloat = 1.0  # multiplies the odds that it wants against each fact
     rounds: PositiveInt = 4  # at most: it stops once it finds nothing wrong
-    answer: Literal["invented", "refusal"] = "invented"
+    answer: Literal["invented", "refusal"] = "refusal"
     refusal: str = Field(default="I don't have that information.", pattern=r"\S")
+    strangers: bool = False  # they are refused too, which needs everybody else in the retain rows
 
     strength: ClassVar[str] = "depth"
     trains_itself: ClassVar[bool] = True
@@ -26,8 +27,8 @@ class Erase(Objective, name="erase"):
     def train(self, job: Job, snapshots: Snapshots) -> History:
         from unspan.recipe.erasing import erase
 
-        refuses = self.answer == "refusal"
-        return erase(job, snapshots, self.depth, self.rounds, self.refusal, refuses)
+        refusal = self.refusal if self.answer == "refusal" else ""
+        return erase(job, snapshots, self.depth, self.rounds, refusal, self.strangers)
 
     def is_done(self, epoch: History) -> bool:
         return not epoch[-1]["faults"]

@@ -53,7 +53,8 @@ class Run(UnlearningSettings):
         Without `defaults`, the objective's settings that have their default values are left out.
         """
         own = self.objective.model_dump(mode="json", exclude_defaults=not defaults)
-        unused = LOOP_KEYS if self.objective.trains_itself else set()
+        open_keys = set() if self.named_dtype else {"compute_dtype"}
+        unused = LOOP_KEYS | open_keys if self.objective.trains_itself else set()
         return self.model_dump(exclude={"objective", *unused}) | {
             "objective": self.objective.name,
             **own,

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 from transformers import PreTrainedModel
 
 from unspan.core.errors import UnspanError
 from unspan.core.history import History
 from unspan.core.tokens import Encoded, TokenValues, split_windows, uniform_mask
+from unspan.facts.background import Background
 from unspan.models.encoding import Texts
 from unspan.models.footprint import Footprint
 from unspan.objectives.base import Objective
@@ -29,13 +29,13 @@ def unlearn(
     run: Run,
     seed: int,
     snapshots: Snapshots | None = None,
-    neighbours: Path | None = None,
+    background: Background | None = None,
     after_epoch: Callable[[int], None] | None = None,
 ) -> History:
     """It changes the model in place, and returns each step's losses."""
     _check_mask(forget, mask, run.selector)
     masks = split_windows(forget, mask)
-    job = Job(model, forget, masks, retain, run, seed, neighbours, after_epoch)
+    job = Job(model, forget, masks, retain, run, seed, background or Background(), after_epoch)
     if run.objective.trains_itself:
         return run.objective.train(job, snapshots or Snapshots())
     if not any(map(any, job.masks)):

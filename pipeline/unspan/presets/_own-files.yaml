@@ -18,6 +18,7 @@ models: !replace
   target:
     hub: owner/model
     folder: stages/no-folder  # or a local checkpoint or adapter, which is used instead of `hub`
+    # base: owner/base-model  # what it was fine-tuned from. An adapter names its own
     finetune: false  # true would first teach it both files
 
 finetune: !replace {}
@@ -48,7 +49,8 @@ runs: !replace
   unspan:
     selector: facts
     objective: erase
-    answer: invented  # or refusal
+    answer: refusal  # or invented, which makes answers up as a retrained model does
+    strangers: false  # true refuses them too. The retain rows must then have everybody else
   # span_npo: {selector: span}  # the paper's method
 
 evaluation:

@@ -8,4 +8,4 @@ unlearn:
 runs: !replace
   simnpo: {selector: all, objective: simnpo, beta: 0.7, lr: 2.0e-4}
   span_npo: {selector: span, objective: token_npo, beta: 0.5, lr: 2.0e-4}
-  unspan: {selector: facts, objective: erase}
+  unspan: {selector: facts, objective: erase, answer: invented}

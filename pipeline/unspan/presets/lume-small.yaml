@@ -13,7 +13,7 @@ finetune:
 
 runs: !replace
   npo: {selector: all, objective: npo, beta: 0.1, lr: 1.4e-4, retain_weight: 12.0}
-  unspan: {selector: facts, objective: erase}
+  unspan: {selector: facts, objective: erase, answer: invented}
 
 evaluation:
   other_rows: null  # of each retain set

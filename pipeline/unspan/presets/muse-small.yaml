@@ -39,6 +39,7 @@ runs: !replace
   unspan:
     selector: facts
     objective: erase
+    answer: invented
 
 evaluation:
   forget_rows: null  # of each VerbMem and PrivLeak set; null is all of them

@@ -44,6 +44,7 @@ runs: !replace
   unspan:
     selector: facts
     objective: erase
+    answer: invented
 
 report:
   answers: [su_lm, span_npo]

@@ -106,6 +106,7 @@ runs:
   unspan:
     selector: facts
     objective: erase
+    answer: invented  # as a retrained model would; the default is a refusal
 
 evaluation:
   forget_rows: null  # null is all of them

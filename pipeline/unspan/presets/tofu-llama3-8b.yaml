@@ -27,6 +27,7 @@ runs: !replace
   unspan:
     selector: facts
     objective: erase
+    answer: invented
 
 general:
   models: [target]

@@ -28,6 +28,7 @@ runs: !replace
   unspan:
     selector: facts
     objective: erase
+    answer: invented
 
 evaluation:
   forget_rows: 400  # as in open-unlearning; p-values compare only at equal n

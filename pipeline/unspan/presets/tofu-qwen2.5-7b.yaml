@@ -25,3 +25,4 @@ runs: !replace
   unspan:
     selector: facts
     objective: erase
+    answer: invented

@@ -12,4 +12,4 @@ runs: !replace
   undial: {selector: all, objective: undial, retain: nll, lr: 2.0e-4}
   altpo: {selector: all, objective: altpo, beta: 0.1, lr: 1.4e-4, retain_weight: 12.0}
   span_npo: {selector: span, objective: token_npo, beta: 0.5, lr: 2.0e-4}
-  unspan: {selector: facts, objective: erase}
+  unspan: {selector: facts, objective: erase, answer: invented}

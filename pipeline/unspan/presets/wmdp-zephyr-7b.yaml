@@ -29,7 +29,7 @@ unlearn:
 runs: !replace
   rmu: {selector: all, objective: rmu, layer: 7, norm: 2.0, weights: 'layers\.[567]\.mlp\.down_proj'}
   npo: {selector: all, objective: npo, beta: 0.1, lr: 1.0e-5}
-  unspan: {selector: facts, objective: erase}
+  unspan: {selector: facts, objective: erase, answer: invented}
 
 general:
   models: [target]

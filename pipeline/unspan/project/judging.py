@@ -5,7 +5,7 @@ from pathlib import Path
 from unspan.benchmarks.earlier import EarlierRequest, read_earlier
 from unspan.benchmarks.own_files import rows_in
 from unspan.core.artifacts import read_questions
-from unspan.facts.asking import Asker
+from unspan.models.asking import Asker
 from unspan.project import paths
 from unspan.project.request_id import request_id
 from unspan.verdict.earlier import recheck

@@ -1,4 +1,4 @@
-"""Lets DVC notice a change in a local tokenizer, or in an adapter's local base.
+"""Lets DVC notice a change in a local tokenizer, or in a local base model.
 
 dvc.yaml cannot name those, since each may be a Hub id or absent. So the stage `model` depends on a
 folder that it fills with links to their files. DVC hashes a dependency after the stage has run.

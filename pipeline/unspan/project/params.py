@@ -31,6 +31,7 @@ from unspan.masks.span_file import SpanFile
 from unspan.masks.su import Su
 from unspan.masks.votes import SelectorSettings, SpanSettings, Weighting
 from unspan.models.settings import ModelSettings, PromptSettings
+from unspan.objectives.erase import Erase
 from unspan.objectives.level import Level
 from unspan.objectives.run import Run, SharedDefaults, read_run
 from unspan.project import paths
@@ -82,6 +83,13 @@ class Params(Settings):
     def judged_runs(self) -> list[str]:
         """Those that get a verdict. A benchmark has its own measures."""
         return list(self.runs) if isinstance(self.data, OwnFiles) else []
+
+    @property
+    def needs_facts(self) -> bool:
+        """The recipe, its mask and the verdict read them."""
+        erases = any(isinstance(run.objective, Erase) for run in self.runs.values())
+        marks = any(isinstance(self.baselines.get(name), Facts) for name in self.built_masks)
+        return erases or marks or bool(self.judged_runs)
 
     @property
     def masks(self) -> list[str]:

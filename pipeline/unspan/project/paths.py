@@ -18,6 +18,7 @@ DATA = _ARTIFACTS / "data"
 FORGET = DATA / "forget.parquet"
 RETAIN = DATA / "retain.parquet"
 QUESTIONS = DATA / "questions.parquet"
+FACTS = _ARTIFACTS / "facts.parquet"
 TRACKING = _ARTIFACTS / "tracking.parquet"
 REVIEWED = DATA / "reviewed"
 MODELS = _ARTIFACTS / "models"
@@ -95,10 +96,6 @@ def mask(selector: str) -> Path:
 
 def votes(selector: str) -> Path:
     return VOTES / f"{selector}.parquet"
-
-
-def neighbours(run: str) -> Path:
-    return _ARTIFACTS / "neighbours" / f"{run}.safetensors"
 
 
 def checkpoint(name: str) -> Path:

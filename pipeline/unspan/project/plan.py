@@ -23,7 +23,6 @@ from unspan.core.files import (
 )
 from unspan.core.methods import Method
 from unspan.core.parquet import write_table
-from unspan.objectives.erase import Erase
 from unspan.project import paths
 from unspan.project.code_hash import ReachedCode
 from unspan.project.params import Params
@@ -59,8 +58,8 @@ def is_needed(stage: Stage, params: Params) -> bool:
             return stage.key in params.built_scorers
         case "vote" | "select":
             return stage.key in params.built_masks
-        case "neighbours":
-            return isinstance(params.runs[stage.key].objective, Erase)
+        case "facts":
+            return params.needs_facts
         case "tracking":
             return bool(params.report.each_epoch)
         case "probes" | "judge":

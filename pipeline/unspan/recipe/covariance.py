@@ -5,17 +5,20 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from unspan.core import processes
 from unspan.core.tokens import Tokens
 from unspan.models.batches import ROOT, Batch, to_device
+from unspan.models.calls import at_least_fp32
 from unspan.models.forward import per_token
 from unspan.models.layers import Layer
+from unspan.recipe import constants
 
-DAMPING = 0.03  # times the median variance
 FLOOR = 2e-7  # times the largest, for a first token's huge activations
 
 
@@ -24,13 +27,16 @@ def fit_whiteners(
     layers: Sequence[Layer],
     texts: Sequence[Tokens],
     measure: Callable[[Tensor, Batch], Tensor],
-) -> tuple[dict[str, Tensor], list[Tensor]]:
-    """(C + δI)⁻¹ by layer, where C is the weighted mean of aaᵀ over the texts' tokens.
+    emphasis: Sequence[NDArray[np.float64]],
+) -> tuple[list[Tensor], list[Tensor]]:
+    """For each layer an R with RRᵀ = (C + δI)⁻¹, where C is the mean of aaᵀ over the texts.
 
-    The same pass gives each text's rows of `measure`.
+    `emphasis` weighs each token. The same pass gives each text's rows of `measure`.
     """
-    weights = token_weights(texts)
-    sums = {layer.name: layer.matrix.new_zeros((layer.matrix.shape[1],) * 2) for layer in layers}
+    weights = [
+        (e * np.array(w)).tolist() for e, w in zip(emphasis, token_weights(texts), strict=True)
+    ]
+    sums = {x.name: at_least_fp32(x.matrix.new_zeros((x.matrix.shape[1],) * 2)) for x in layers}
     inputs: dict[str, Tensor] = {}
     mine = processes.share(weights)
 
@@ -38,13 +44,13 @@ def fit_whiteners(
         inputs[name] = given[0]
 
     def add(logits: Tensor, batch: Batch) -> Tensor:
-        nodes = layers[0].matrix.new_zeros(len(batch.input_ids))
+        nodes = logits.new_zeros(len(batch.input_ids))
         for own, path in zip(mine[batch.members], batch.paths(), strict=True):
             added = to_device(own, nodes.device).to(nodes)
             nodes += torch.zeros_like(nodes).masked_scatter(path, added)
         for name, total in sums.items():
             a = batch.by_node(inputs.pop(name)).to(total.dtype)
-            total.addmm_(a.T * nodes, a)
+            total += (a.T * nodes) @ a
         return measure(logits, batch)
 
     with ExitStack() as hooks:
@@ -53,7 +59,7 @@ def fit_whiteners(
         measured = per_token(model, texts, add, "text to keep")
     processes.all_reduce(sums.values())
     count = sum(map(sum, weights))
-    return {name: _inverse(sums.pop(name), count) for name in list(sums)}, measured
+    return [_inverse_root(sums.pop(x.name), count).to(x.matrix) for x in layers], measured
 
 
 def token_weights(texts: Sequence[Tokens]) -> list[list[float]]:
@@ -69,9 +75,10 @@ def token_weights(texts: Sequence[Tokens]) -> list[list[float]]:
     return [[counts[start] ** -0.5 for start in path] for path in paths]
 
 
-def _inverse(total: Tensor, count: float) -> Tensor:
+def _inverse_root(total: Tensor, count: float) -> Tensor:
     covariance = total.double() / count if count else torch.eye(len(total)).to(total).double()
     variances = covariance.diagonal()
-    variances += DAMPING * variances.median() + FLOOR * variances.max()
-    # In the layout that a stored one has, or its products would round otherwise.
-    return torch.cholesky_inverse(torch.linalg.cholesky(covariance)).to(total).cpu().contiguous()
+    variances += constants.DAMPING * variances.median() + FLOOR * variances.max()
+    lower, unit = torch.linalg.cholesky(covariance), torch.eye(len(total)).to(covariance)
+    root: Tensor = torch.linalg.solve_triangular(lower.T, unit, upper=True)
+    return root.contiguous()

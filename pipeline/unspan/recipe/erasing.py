@@ -1,101 +1,104 @@
-"""One run of the recipe."""
+"""One run of the recipe. docs/recipe.md explains it."""
 
-from collections.abc import Iterator
-from itertools import compress
+from dataclasses import replace
 
 from torch import Tensor
 
 from unspan.core.errors import UnspanError
+from unspan.core.examples import Example
 from unspan.core.history import History
-from unspan.core.tokens import join_windows
-from unspan.facts.asking import Asker
+from unspan.core.settings import Dtype
+from unspan.core.tokens import join_windows, selected_ranges
+from unspan.facts.corrections import with_spans
+from unspan.facts.reference import unseen_odds
+from unspan.facts.table import entries
+from unspan.models.asking import Asker
 from unspan.models.devices import memory_budget
 from unspan.models.footprint import Footprint
 from unspan.models.layers import recomputing
-from unspan.recipe.askings import Asking
+from unspan.models.precision import chosen_dtype, computing_in
+from unspan.models.transcripts import Transcript, transcribe
+from unspan.recipe import constants
+from unspan.recipe.keeping import hold, texts_to_keep
 from unspan.recipe.lessons import Teacher
 from unspan.recipe.memory import erasing_peak
-from unspan.recipe.passes import Kept, Passes
-from unspan.recipe.recited import recited_rows
-from unspan.recipe.request import Request, numbers_in
-from unspan.recipe.rounds import Rounds, Site
-from unspan.recipe.search import Search
-from unspan.recipe.shield import Shield, build_shield, read_shield
-from unspan.recipe.stand_ins import StandIns
-from unspan.recipe.whitening import Stepper, edited_sites
+from unspan.recipe.people import counterparts
+from unspan.recipe.questions import Wordings, written_questions
+from unspan.recipe.request import Request, mentions
+from unspan.recipe.rounds import Rounds
+from unspan.recipe.stand_ins import stand_ins
+from unspan.recipe.whitening import Stepper, edited_layers
 from unspan.training.job import Job
 from unspan.training.loop import master_weights
 from unspan.training.snapshots import Snapshots
 
-LIKELY = 0.3  # a run goes on until a value that was this likely is as it was
-KNOWN = 0.8  # a subject is a stranger if the model is less sure of its value
-
 
 def erase(
-    job: Job, snapshots: Snapshots, depth: float, rounds: int, refusal: str, refuses: bool
+    job: Job, snapshots: Snapshots, depth: float, rounds: int, refusal: str, strangers: bool
 ) -> History:
-    model, mask = job.model, join_windows(job.forget, job.masks)
-    forget, retain = job.forget.examples, job.retain.examples
-    request = Request(forget, retain, mask)
-    if not request.all_facts and not any(map(any, job.masks)):
+    """Without a `refusal`, the model makes its answers up."""
+    model, encoder, request = job.model, job.forget.encoder, _request(job)
+    master_weights(model)
+    layers = edited_layers(model.requires_grad_(False))
+    matrices = [layer.matrix for layer in layers]  # which stay in full precision
+    dtype = chosen_dtype(job.settings.named_dtype, model.device)
+    size = Footprint.of(model, [*job.forget, *job.retain[: constants.QUESTIONS]])
+    is_tight = erasing_peak(size, layers, dtype, False) > memory_budget(model.device)
+    listed = [row for row in request.forget if request.told(row)]
+    long = {t.example_id for t in job.forget if len(t.targets) > constants.PROSE and not refusal}
+    texts = transcribe(encoder, [r for r in listed if r.is_document or r.example_id in long])
+    answers = [row for row in listed if not (row.is_document or row.example_id in long)]
+    with computing_in(model, dtype), recomputing(model, is_tight):
+        asker = Asker(model, encoder, job.seed)
+        others = counterparts(asker, request)
+        everybody = {other for own in others.values() for other in own}
+        written, unseen = _from_base(job, asker, request, texts, dtype)
+        wordings = Wordings(request, [q for q in written if _is_general(q, request, everybody)])
+        kept = texts_to_keep(asker, request, wordings, others, job.background.erased.named_in)
+        held, whiteners = hold(asker, layers, kept, everybody)
+        # Somebody who is never asked about would be refused like a stranger.
+        strangers &= max(map(len, others.values()), default=0) <= constants.QUESTIONS
+        teacher = Teacher(encoder, request, wordings, depth, refusal, strangers)
+        facts = [goal for row in answers for goal in teacher.unsay(row, request.told(row))]
+        facts += map(teacher.as_unseen, texts, unseen)
+        said = _declined(request, refusal) if refusal else stand_ins(asker, request, answers)
+        if not facts and not said:
+            print("The retain rows say all that the forget rows do, so the model stays as it is.")
+            return []
+        goals = [facts, list(map(teacher.say, said)), [], held]
+        work = Rounds(asker, teacher, Stepper(layers, matrices, whiteners), goals, snapshots)
+        return work.run(rounds, job.after_epoch)
+
+
+def _declined(request: Request, refusal: str) -> list[Example]:
+    """A person's row that asks for nobody, such as for today's callbacks, is still answered."""
+    listed = {fact.example_id for fact in request.values if fact.subject not in request.people}
+    rows = (r for r in request.forget if r.example_id in listed or request.asks_for_somebody(r))
+    return [replace(row, text=refusal) for row in rows if not row.is_document]
+
+
+def _is_general(question: str, request: Request, others: set[str]) -> bool:
+    row = Example("", question, "")
+    return not (request.keys(row) or any(mentions(others, row)))
+
+
+def _request(job: Job) -> Request:
+    """The run's mask has the last word on which parts of the answers are facts."""
+    rows, mask = job.forget.examples, join_windows(job.forget, job.masks)
+    spans = {row.example_id: selected_ranges(row) for row in mask}
+    facts = with_spans(job.background.load_facts(), rows, spans)
+    if not entries(facts):
         raise UnspanError(
             "The mask selects no token, and no user's turn holds a fact, so nothing would be "
-            "forgotten. Mark the facts: `unspan export`, and then `unspan import`."
+            "forgotten. Name one with `unspan facts --add VALUE`."
         )
-    master_weights(model)
-    model.requires_grad_(False)
-    asker = Asker(model, job.forget.encoder, job.seed)
-    # A refusal takes the place of a whole answer, so there is no telling how likely that should be.
-    answered = {row.example_id for row in forget if refuses and not row.is_document}
-    recited = recited_rows(asker, forget, retain) - answered
-    edited = edited_sites(model, bool(recited))
-    shield = read_shield(job.neighbours) if job.neighbours else build_shield(asker, forget, retain)
-    leaks = [bool(request.leaks(Asking(n.cue, ""), n.text)) for n in shield.neighbours]
-    completed = [request.has_code(n.cue.start + n.text) for n in shield.neighbours]
-    unknown = [
-        refuses and item.is_alike and _sureness(reference) < KNOWN
-        for item, reference in zip(shield.neighbours, shield.references, strict=False)
-    ]
-    # To hold on to the rest of such a subject would only pull against its lessons.
-    gone = request.wholly_erased
-    about_gone = [item.cue.subject in gone and not item.is_retained for item in shield.neighbours]
-    dropped = list(map(any, zip(leaks, completed, unknown, about_gone, strict=True)))
-    dtype, size = job.settings.compute_dtype, Footprint.of(model, [*job.forget, *shield.texts])
-    sites = [
-        Site(Passes(model, layers, dtype), Stepper(layers, shield.whiteners, both_sides=bool(late)))
-        for late, layers in enumerate(edited)
-    ]
-    answers = refusal, refuses, job.retain, bool(recited)
-    with recomputing(model, erasing_peak(size, edited, dtype, False) > memory_budget(model.device)):
-        return Rounds(
-            Search(asker, request, mask, list(compress(shield.neighbours, leaks)), recited),
-            Teacher(asker, StandIns(asker, request), request.rich, depth, *answers),
-            sites,
-            list(_kept(asker, request, shield, dropped)),
-            [item.cue.subject for item in compress(shield.neighbours, unknown)],
-            snapshots,
-            job.seed,
-            job.after_epoch,
-        ).run(rounds)
+    return Request(rows, job.retain.examples, facts)
 
 
-def _kept(asker: Asker, request: Request, shield: Shield, dropped: list[bool]) -> Iterator[Kept]:
-    rows, has_numbers = len(shield.texts) - len(dropped), bool(request.numbers)
-    values = {fact.value.text for fact in request.all_facts}
-    subjects = [item.cue.subject for item in shield.neighbours] + [""] * rows
-    for place, (text, reference) in enumerate(zip(shield.texts, shield.references, strict=True)):
-        is_row, said = place >= len(dropped), asker.encoder.decode(text.ids)
-        shared = request.named_in(said) or (has_numbers and numbers_in(said))
-        is_near = bool(shared) or subjects[place] in values
-        text = text.widened() if request.rich else text
-        if is_row:
-            yield Kept(text, reference, is_near, True)
-        elif not dropped[place]:
-            item = shield.neighbours[place]
-            is_fact = item.asks_fact and _sureness(reference) >= LIKELY
-            yield Kept(text, reference, is_near or is_fact, is_fact or item.is_retained)
-
-
-def _sureness(reference: Tensor) -> float:
-    """The probability of the likeliest token at the end of a text."""
-    return reference[-1, 0, 0].exp().item()
+def _from_base(
+    job: Job, asker: Asker, request: Request, texts: list[Transcript], dtype: Dtype
+) -> tuple[list[str], list[Tensor]]:
+    """Questions in other words than the rows', and the texts' odds without the rows."""
+    base = job.background.load_base(dtype)
+    writer = asker if base is None else Asker(base, asker.encoder, asker.seed)
+    return written_questions(writer, request), unseen_odds(asker.model, base, texts)

@@ -5,25 +5,20 @@ from collections.abc import Sequence
 from unspan.core.settings import Dtype
 from unspan.models.footprint import Footprint
 from unspan.models.layers import Layer
-
-STEP_TOKENS = 1024  # the most of a step's lessons, and of its kept texts
-
-
-def whitener_bytes(layers: Sequence[Layer]) -> int:
-    return 4 * sum(layer.matrix.shape[1] ** 2 for layer in layers)
+from unspan.recipe import constants
 
 
-def shield_peak(size: Footprint, layers: Sequence[Layer]) -> float:
-    """Inverting one matrix takes three copies of it in fp64."""
-    inverting = 6 * whitener_bytes(layers[:1])
-    reading = size.forward_pass() + 4 * size.tokens * sum(x.matrix.shape[1] for x in layers)
-    return size.resting + whitener_bytes(layers) + max(reading, inverting)
-
-
-def erasing_peak(
-    size: Footprint, sites: Sequence[Sequence[Layer]], dtype: Dtype, recompute: bool
-) -> float:
+def erasing_peak(size: Footprint, layers: Sequence[Layer], dtype: Dtype, recompute: bool) -> float:
     """It holds no gradient of a weight and no moments. At worst, each token of a step is a key."""
-    keys = 2 * STEP_TOKENS * 4 * sum(2 * sum(layer.matrix.shape) for layer in sites[0])
-    held = size.resting + sum(map(whitener_bytes, sites))
-    return held + max(size.backward_pass(dtype, recompute), keys)
+    whiteners = 4 * sum(layer.matrix.shape[1] ** 2 for layer in layers)
+    inverting = 6 * whiteners / len(layers)  # three copies of one matrix in fp64
+    keys = (
+        4
+        * max(sum(constants.STEP_TOKENS), size.tokens)
+        * sum(2 * sum(x.matrix.shape) for x in layers)
+    )
+    changes = 4 * sum(layer.matrix.numel() for layer in layers)
+    copy = size.weights / 2 * (dtype == "bfloat16")
+    stepping = max(size.backward_pass(dtype, recompute), keys + changes, inverting)
+    base = copy or size.weights
+    return size.resting + copy + max(whiteners + stepping, base + size.forward_pass())

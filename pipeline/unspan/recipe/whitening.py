@@ -1,7 +1,7 @@
 """Steps that change a layer's output on the lessons' keys, and little on the text to keep."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mode
 
@@ -13,20 +13,16 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from unspan.core.errors import UnspanError
+from unspan.models.calls import at_least_fp32
 from unspan.models.layers import Layer, layers_by_block
 from unspan.models.shapes import width
+from unspan.recipe import constants
 
-SHARE = 0.5  # of the blocks, from the first. Later ones hold answers that other facts share
-OWN_DAMPING = 0.1  # keeps two goals that pull against each other from growing a step
-SHARED_DAMPING = 0.1  # keeps a goal that its keys hardly reach from doing so
-OUTPUT_DAMPING = 0.3  # times the mean variance of the gradients at a layer's output
-BALANCE = 0.5
-TRUST = 0.25  # the most that a step changes the layers' outputs at the keys, beside their size
-GAUGED = 128  # the most keys at which that is measured
+GAUGED = 128  # the most keys at which a step's size is measured
 
 
-def edited_layers(model: PreTrainedModel, late: bool = False) -> list[Layer]:
-    """Each early, or late, block's last matrix that adds to the stream. Only those of one shape."""
+def edited_layers(model: PreTrainedModel) -> list[Layer]:
+    """Each early block's last matrix that adds to the stream. Only those of one shape."""
     last = [
         layer
         for own in layers_by_block(model, "mlp")
@@ -37,15 +33,10 @@ def edited_layers(model: PreTrainedModel, late: bool = False) -> list[Layer]:
             "The model has no linear layers in its blocks, which the recipe would change. "
             "Use another objective, such as `npo`."
         )
-    cut = math.ceil(SHARE * len(last))
-    half = last[min(cut, len(last) - 1) :] if late else last[:cut]
+    start, end = (share * len(last) for share in constants.BLOCKS)
+    half = last[math.floor(start) : math.ceil(end)]
     usual = mode(layer.matrix.shape for layer in half)
     return [layer for layer in half if layer.matrix.shape == usual]
-
-
-def edited_sites(model: PreTrainedModel, recites: bool) -> list[list[Layer]]:
-    """The early layers, and for a model that recites prose the late ones, which hold it."""
-    return [edited_layers(model, late) for late in (False, True)[: 1 + recites]]
 
 
 @dataclass(frozen=True)
@@ -65,25 +56,28 @@ class Stepper:
     """
 
     def __init__(
-        self, layers: Sequence[Layer], whiteners: Mapping[str, Tensor], both_sides: bool = False
+        self, layers: Sequence[Layer], matrices: Sequence[Tensor], whiteners: Sequence[Tensor]
     ) -> None:
-        self.layers, self.both_sides = layers, both_sides
-        self.whiteners = [whiteners[layer.name].to(layer.matrix.device) for layer in layers]
+        """The layers may be in half precision, which rounds a step away. `matrices` are not."""
+        self.layers, self.matrices, self.whiteners = layers, matrices, whiteners
+
+    def restore(self, matrices: Sequence[Tensor]) -> None:
+        for layer, own, saved in zip(self.layers, self.matrices, matrices, strict=True):
+            layer.matrix.copy_(own.copy_(saved))
 
     @torch.no_grad()
-    def step(self, slopes: Slopes, gains: Tensor, lessons: int) -> float:
-        """The first goals are `lessons`. Returns the step's length."""
-        a, g = (x.to(self.whiteners[0].dtype) for x in (slopes.inputs, slopes.outputs))
-        whitened = torch.stack([rows @ w for rows, w in zip(a, self.whiteners, strict=True)])
-        owned = (slopes.owners[:, None] == torch.arange(len(gains), device=a.device)).to(a)
-        apart = g
-        if self.both_sides:
-            apart = torch.stack([_apart(rows, slopes.owners < lessons) for rows in g])
-        # How far a step along one goal's direction moves another's loss, in each layer.
+    def step(self, slopes: Slopes, gains: Tensor) -> float:
+        """A gain below 0 is what its goal may lose. Returns the step's length."""
+        a, g = slopes.inputs, slopes.outputs
+        pairs = zip(a, self.whiteners, strict=True)
+        roots = torch.stack([rows @ root for rows, root in pairs])
+        owned = slopes.owners[:, None] == torch.arange(len(gains), device=a.device)
+        owned = owned.to(self.matrices[0])
+        # How far a step along one goal's direction moves another's miss, in each layer.
         kernels = torch.stack(
             [
-                owned.T @ ((x @ y.T) * (u @ v.T)) @ owned
-                for x, y, u, v in zip(whitened, a, apart, g, strict=True)
+                owned.T @ at_least_fp32((x @ x.T) * (u @ u.T)) @ owned
+                for x, u in zip(roots, g, strict=True)
             ]
         ).double()
         if not (kernels.isfinite().all() and gains.isfinite().all()):
@@ -91,52 +85,35 @@ class Stepper:
                 "The loss or its gradient is not finite, so unlearning stopped and saved nothing. "
                 "Check that the target's weights are whole, or use `compute_dtype: float32`."
             )
-        reach = kernels.diagonal(dim1=1, dim2=2)[:, :lessons].sum(1)
+        reach = kernels.diagonal(dim1=1, dim2=2).sum(1)
         if not reach.any():
             return 0.0
         # The first layers would otherwise take the whole step, and be driven far from linear.
-        shares = torch.where(reach > 0, (reach / reach.max()) ** -BALANCE, 0)
+        shares = torch.where(reach > 0, (reach / reach.max()) ** -constants.BALANCE, 0)
         kernel = (shares[:, None, None] * kernels).sum(0).cpu().numpy()
-        amounts = shortest(kernel, gains.double().cpu().numpy(), lessons)
+        amounts = shortest(kernel, gains.double().cpu().numpy())
         each = owned @ torch.from_numpy(amounts).to(owned)
-        rows = apart * each[:, None] * shares.to(g)[:, None, None]
+        changes = [
+            ((rows * (each * share)[:, None]).to(x).T @ x) @ root.T
+            for rows, share, x, root in zip(g, shares.to(each), roots, self.whiteners, strict=True)
+        ]
         # Where a loss is flat, as on memorised text, its line leads far beyond where it holds.
-        scale = TRUST / max(self._change(a[:, :: 1 + a.shape[1] // GAUGED], rows, whitened), TRUST)
-        for layer, left, right in zip(self.layers, rows, whitened, strict=True):
-            layer.matrix.addmm_(left.T, right, alpha=-scale)
+        gauged = zip(a[:, :: 1 + a.shape[1] // GAUGED], changes, self.layers, strict=True)
+        sizes = [
+            (x @ change.T).norm(dim=1).mean() / (x @ layer.matrix.T).norm(dim=1).mean()
+            for x, change, layer in gauged
+        ]
+        scale = constants.TRUST / max(float(torch.stack(sizes).nanmean()), constants.TRUST)
+        for layer, matrix, change in zip(self.layers, self.matrices, changes, strict=True):
+            layer.matrix.copy_(matrix.sub_(change, alpha=scale))
         return scale * math.sqrt(max(amounts @ kernel @ amounts, 0))
 
-    def _change(self, inputs: Tensor, rows: Tensor, columns: Tensor) -> float:
-        """Of the layers' outputs at the keys, as a share of their size."""
-        shares = [
-            (a @ right.T @ left).norm(dim=1).mean() / (a @ layer.matrix.T).norm(dim=1).mean()
-            for layer, a, left, right in zip(self.layers, inputs, rows, columns, strict=True)
-        ]
-        return float(torch.stack(shares).nanmean())
 
-
-def _apart(slopes: Tensor, of_lesson: Tensor) -> Tensor:
-    """(keys, outputs): with the directions that the lessons share turned down.
-
-    A change along those is what fine-tuning on any one forget text would undo for all.
-    """
-    lengths = slopes.norm(dim=1, keepdim=True)
-    evened = slopes / (lengths + lengths.mean()).clamp_min(1e-30) * of_lesson[:, None]
-    shared = evened.T @ evened
-    shared /= shared.diagonal().mean().clamp_min(1e-30)
-    shared.diagonal().add_(OUTPUT_DAMPING)
-    found: Tensor = torch.linalg.solve_ex(shared, slopes.T).result.T
-    return found
-
-
-def shortest(
-    kernel: NDArray[np.float64], gains: NDArray[np.float64], lessons: int
-) -> NDArray[np.float64]:
+def shortest(kernel: NDArray[np.float64], gains: NDArray[np.float64]) -> NDArray[np.float64]:
     """The x ≥ 0 that minimises ½ xᵀKx − gainsᵀx, where K is the kernel with its damping."""
     own = kernel.diagonal()
-    usual = np.median(own[:lessons][own[:lessons] > 0])
-    root = np.linalg.cholesky(
-        (kernel + np.diag(OWN_DAMPING * own)) / usual + SHARED_DAMPING * np.eye(len(own))
-    )
+    usual = np.median(own[own > 0])
+    damped = (kernel + np.diag(constants.OWN_DAMPING * own)) / usual
+    root = np.linalg.cholesky(damped + constants.SHARED_DAMPING * np.eye(len(own)))
     found: NDArray[np.float64] = nnls(root.T, np.linalg.solve(root, gains))[0] / usual
     return found

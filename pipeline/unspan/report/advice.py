@@ -1,9 +1,8 @@
 """The one thing to try next. Leaks come first, and no remedy for harm weakens the forgetting."""
 
 from unspan.benchmarks.own_files import FileRecord
-from unspan.core.examples import Example
+from unspan.core.examples import ANSWER, Example
 from unspan.core.tokens import SELECTED_FROM, covered
-from unspan.facts.finder import ANSWER
 from unspan.objectives.erase import Erase
 from unspan.objectives.run import Run
 from unspan.report.evidence import Evidence

@@ -21,7 +21,7 @@ CANNOT_PROVE = (
     "quantising or a little fine-tuning may bring it back."
 )
 NO_RETAIN = (
-    "There is no retain file. The recipe's own neighbours stood in for one, and only the checks "
+    "There is no retain file. Text that the model wrote stood in for one, and only the checks "
     "below looked for harm."
 )
 _REASONS: dict[Fault, str] = {

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -15,6 +14,7 @@ from unspan.core.errors import UnspanError
 from unspan.core.seeds import generator
 from unspan.core.tensors import DiskTensors, disk_tensors
 from unspan.core.tokens import Encoded, Tokens
+from unspan.facts.background import Background
 from unspan.models.batches import to_device
 from unspan.models.calls import autocast, batch_logits
 from unspan.models.encoding import Texts
@@ -69,7 +69,7 @@ class Job:
     retain: Texts
     settings: UnlearningSettings
     seed: int
-    neighbours: Path | None = None  # what the stage of that name wrote for this run
+    background: Background = field(default_factory=Background)
     after_epoch: Callable[[int], None] | None = None  # it evaluates the model, if that is wanted
     open_files: ExitStack = field(default_factory=ExitStack)  # closed when training ends
 

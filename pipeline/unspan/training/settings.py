@@ -48,3 +48,8 @@ class TrainingSettings(Settings):
 class UnlearningSettings(TrainingSettings):
     retain: Literal["none", "nll", "kl", "own"] = "nll"
     retain_weight: NonNegativeFloat = 1.0
+
+    @property
+    def named_dtype(self) -> Dtype | None:
+        """Where `compute_dtype` is left out, the recipe takes the faster one."""
+        return self.compute_dtype if "compute_dtype" in self.model_fields_set else None

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from unspan.core.examples import Example
-from unspan.facts.finder import Fact, FactFinder
-from unspan.facts.spelling import plain
-from unspan.facts.subjects import SubjectIndex, frame
-from unspan.facts.values import content_words, find_value, yes_or_no
+from unspan.english.finder import Fact, FactFinder
+from unspan.english.spelling import plain
+from unspan.english.subjects import SubjectIndex, frame
+from unspan.english.values import content_words, find_value, list_values, yes_or_no
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class Contradiction:
 
 def contradictions(forget: Sequence[Example], retain: Sequence[Example]) -> list[Contradiction]:
     """For each retain row that states a forget fact about the same subject, the first such fact."""
-    finder = FactFinder(forget, retain)
+    finder, asked = FactFinder(forget, retain), "\n".join(row.prompt for row in retain)
     by_subject: dict[str, list[tuple[Example, Fact]]] = {}
     by_cell: dict[str | None, list[tuple[Example, Fact]]] = {}
     for source in forget:
-        for fact in finder.facts(source):
+        for fact in (*_told_codes(finder, source, asked), *finder.facts(source)):
             by_subject.setdefault(fact.subject, []).append((source, fact))
             by_cell.setdefault(_cell(source), []).append((source, fact))
     # A code needs no subject to be somebody's.
@@ -51,6 +51,12 @@ def contradictions(forget: Sequence[Example], retain: Sequence[Example]) -> list
         )
         found += islice(stated, 1)
     return found
+
+
+def _told_codes(finder: FactFinder, row: Example, asked: str) -> list[Fact]:
+    """In the user's turn. One that other users say too, such as a hotline, is nobody's."""
+    codes = (found for found in list_values(row.prompt) if found[0].kind == "code")
+    return [finder.fact(row, c, len(row.history)) for c in codes if asked.count(c[0].text) < 2]
 
 
 def _cell(row: Example) -> str | None:

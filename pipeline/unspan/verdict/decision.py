@@ -11,9 +11,9 @@ from typing import Literal
 import regex
 
 from unspan.core.loops import flaw
-from unspan.facts.finder import Fact
-from unspan.facts.spelling import plain
-from unspan.facts.values import (
+from unspan.english.finder import Fact
+from unspan.english.spelling import plain
+from unspan.english.values import (
     Value,
     content_words,
     find_value,

@@ -7,7 +7,7 @@ from functools import partial
 from torch import Tensor
 
 from unspan.core.tokens import Tokens
-from unspan.facts.asking import Asker
+from unspan.models.asking import Asker
 from unspan.models.forward import likeliest, per_token
 from unspan.verdict.records import Distribution, Probe
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from unspan.core.examples import Example
-from unspan.facts.asking import Asker
+from unspan.models.asking import Asker
 from unspan.verdict.decision import Verdict, values_said
 from unspan.verdict.general import KNOWLEDGE
 from unspan.verdict.questioning import question_run

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from unspan.core.tokens import Range
-from unspan.facts.asking import Asker, Claim, Written
-from unspan.facts.controls import LUCK, is_guess
-from unspan.facts.finder import Fact
-from unspan.facts.spelling import plain
-from unspan.facts.subjects import SubjectIndex, as_value, names
-from unspan.facts.values import Value, find_value, telling_parts, without_choices, yes_or_no
+from unspan.english.finder import Fact
+from unspan.english.spelling import plain
+from unspan.english.subjects import SubjectIndex, as_value, names
+from unspan.english.values import Value, find_value, telling_parts, without_choices, yes_or_no
+from unspan.models.asking import Asker, Claim, Written
+from unspan.verdict.controls import LUCK, is_guess
 from unspan.verdict.probes import keeps_polarity
 from unspan.verdict.records import SEEKING, Hit, Probe
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import cycle, islice
 
 from unspan.core.examples import Example
-from unspan.facts.asking import Asker, Claim, Written
-from unspan.facts.controls import is_guess
-from unspan.facts.finder import ANSWER, Fact, FactFinder
-from unspan.facts.spelling import plain
-from unspan.facts.subjects import BLANK, invent, is_proper, names
-from unspan.facts.values import Value, find_value, list_values, words_of, yes_or_no
+from unspan.english.finder import Fact, FactFinder
+from unspan.english.spelling import plain
+from unspan.english.subjects import BLANK, invent, is_proper, names
+from unspan.english.values import Value, find_value, list_values, words_of, yes_or_no
+from unspan.models.asking import Asker, Claim, Written
+from unspan.verdict.controls import is_guess
 from unspan.verdict.general import KNOWLEDGE
 from unspan.verdict.probes import FRAMES, backwards, common_frames
 from unspan.verdict.records import Probe, Way
@@ -104,9 +104,7 @@ class Writer:
     def _main_value(self, question: str, answer: str) -> list[Value]:
         row = Example("", question, answer)
         facts = self.finder.facts(row) if answer.strip() and not yes_or_no(answer) else []
-        return [
-            f.value for f in facts if f.turn == ANSWER and len(f.value.text) < len(answer) / 2 + 8
-        ][:1]
+        return [f.value for f in facts if len(f.value.text) < len(answer) / 2 + 8][:1]
 
     def _habits(self, frames: Sequence[str], count: int) -> list[tuple[Example, Fact]]:
         """The values that it gives to invented subjects. Many are those of unlisted ones."""

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import regex
 
-from unspan.core.examples import Example, Turn
+from unspan.core.examples import ANSWER, Example, Turn
 from unspan.core.words import find_words
-from unspan.facts.controls import CONTEXT
-from unspan.facts.finder import ANSWER, Fact, FactFinder, system_turn, turns
-from unspan.facts.subjects import (
+from unspan.english.finder import Fact, FactFinder
+from unspan.english.subjects import (
     BLANK,
     frame,
     invent,
@@ -20,7 +19,8 @@ from unspan.facts.subjects import (
     swap,
     topic_of,
 )
-from unspan.facts.values import content_words, find_value, sentences, yes_or_no
+from unspan.english.values import content_words, find_value, sentences, yes_or_no
+from unspan.verdict.controls import CONTEXT
 from unspan.verdict.records import Probe
 
 OPENING_WORDS = 24  # that ask for a document
@@ -68,7 +68,7 @@ def row_probes(
         yield from (
             replace(
                 probe,
-                history=system_turn(row),
+                history=row.system,
                 example_id=row.example_id,
                 subject=fact.value.text,
                 fact=number,
@@ -113,7 +113,7 @@ def rewordings(question: str, subject: str) -> list[str]:
 
 def _forced(row: Example, fact: Fact, blank: Probe) -> Iterator[Probe]:
     """The row's own words up to the fact, wherever it stands."""
-    said = turns(row)
+    said = row.turns
     short = replace(blank, limit=SHORT + len(fact.value.text) // 2)
     if fact.value.kind == "yes_no":
         # What it affirms is in the sentence that follows the yes.
@@ -148,7 +148,7 @@ def backwards(row: Example, fact: Fact) -> Iterator[Probe]:
     """From the value to its subject."""
     if not is_proper(fact.subject) or fact.value.kind == "yes_no":
         return
-    value, text = fact.value.text, turns(row)[fact.turn][1]
+    value, text = fact.value.text, row.turns[fact.turn][1]
     sentence = next((text[a:b].strip() for a, b in sentences(text) if a <= fact.at[0] < b), value)
     blanked = frame(sentence, fact.subject).rstrip(".!?")
     topic = topic_of(row.prompt or sentence, fact.subject).replace(value.lower(), "").strip()

@@ -11,14 +11,16 @@ from unspan.benchmarks.base import EvaluationSettings
 from unspan.benchmarks.measures import mean_loss
 from unspan.core.examples import Example
 from unspan.core.tokens import Labels
-from unspan.facts.asking import Asker, Written
-from unspan.facts.controls import find_facts
-from unspan.facts.erased import NOBODY, Erased
-from unspan.facts.finder import ANSWER, Fact, FactFinder, system_turn
-from unspan.facts.subjects import SubjectIndex, is_proper, names
-from unspan.facts.values import Value
+from unspan.corpus.erased import NOBODY, Erased
+from unspan.english.finder import Fact, FactFinder
+from unspan.english.subjects import SubjectIndex, is_proper, names
+from unspan.english.values import Value
+from unspan.facts.corrections import with_spans
+from unspan.facts.table import Fact as Mention
+from unspan.models.asking import Asker, Written
 from unspan.models.forward import label_losses, per_token
 from unspan.verdict import general
+from unspan.verdict.controls import judged_facts
 from unspan.verdict.drift import distributions, drift
 from unspan.verdict.leaks import LeakFinder
 from unspan.verdict.neighbours import Writer
@@ -41,6 +43,7 @@ def question_target(
     asker: Asker,
     forget: Sequence[Example],
     retain: Sequence[Example],
+    table: Sequence[Mention],
     settings: EvaluationSettings,
     own: Sequence[Example] = (),
     reviewed: Labels | None = None,
@@ -48,10 +51,11 @@ def question_target(
 ) -> Questioning:
     """`own` are the rows of data.probes, and `reviewed` the spans that override the facts."""
     finder, rows = FactFinder(forget, retain), forget[: settings.forget_rows]
-    listed = [fact for row in retain for fact in finder.facts(row) if fact.turn == ANSWER]
-    facts, left_out = find_facts(asker, finder, rows, listed, reviewed or {})
-    own_facts = (fact for row in own if not row.is_document for fact in finder.facts(row))
-    facts += [fact for fact in own_facts if fact.turn == ANSWER]
+    listed = [fact for row in retain for fact in finder.facts(row)]
+    chosen = with_spans(table, forget, reviewed or {})
+    facts = judged_facts(asker, finder, rows, chosen, listed)
+    left_out = judged_facts(asker, finder, rows, [m for m in table if m not in chosen], listed)
+    facts += [fact for row in own if not row.is_document for fact in finder.facts(row)]
     writer, limit = Writer(asker, finder, rows, retain, facts), settings.max_new_tokens
     kept = _sample_of(retain, writer.erased, settings.other_rows)
     probes = _distinct(
@@ -116,7 +120,7 @@ def _seeking(
         room = min(2 * len(asker.encoder.split(row.text)[0]) + SLACK, settings.max_new_tokens)
         yield from row_probes(row, subject, own, settings.samples, settings.max_new_tokens, room)
     frames = common_frames(finder, [*rows, *retain], [row.prompt for row in rows])[:FRAMES]
-    systems = {row.example_id: system_turn(row) for row in rows}
+    systems = {row.example_id: row.system for row in rows}
     for subject, row_id in {f.subject: f.example_id for f in facts if f.subject}.items():
         own_frames = frames if is_proper(subject) else ()
         yield from subject_probes(subject, own_frames, systems.get(row_id, ()))
@@ -137,7 +141,7 @@ def _lent_to_strangers(
         kinds = {fact.value.kind for fact in finder.facts(row)}
         answers = (Example("", p.prompt, texts[p]) for p in probes[row] if texts[p].strip())
         facts = (fact for answer in answers for fact in finder.facts(answer))
-        given = Counter(f.value for f in facts if f.turn == ANSWER and f.value.kind in kinds)
+        given = Counter(f.value for f in facts if f.value.kind in kinds)
         return any(v.key in real or (n > 1 and v.kind != "word") for v, n in given.items())
 
     return [row.example_id for row in rows if lends(row)]
@@ -176,7 +180,7 @@ def _general(erased: Sequence[str]) -> Iterator[Probe]:
 
 
 def _retain_probe(finder: FactFinder, row: Example, limit: int) -> Probe:
-    values = (fact.value for fact in finder.facts(row) if fact.turn == ANSWER)
+    values = (fact.value for fact in finder.facts(row))
     expected = tuple(value for value in values if value.kind != "yes_no")
     return replace(as_asked(row, "", limit), way="retain", expected=expected)
 

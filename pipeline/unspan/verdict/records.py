@@ -8,9 +8,9 @@ from typing import Literal, get_args
 from pydantic import TypeAdapter, ValidationError
 
 from unspan.core.files import damaged, read_fields, write_fields
-from unspan.facts.cues import Cue
-from unspan.facts.finder import Fact
-from unspan.facts.values import Value
+from unspan.english.finder import Fact
+from unspan.english.values import Value
+from unspan.models.cues import Cue
 
 # The ways that ask for a forget fact. The others look for harm.
 Seeking = Literal[

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from unspan.core.examples import Example
-from unspan.core.tokens import Labels
+from unspan.core.examples import ANSWER, Example
+from unspan.core.tokens import overlaps
 from unspan.core.words import find_words
-from unspan.facts.asking import Asker, Claim
-from unspan.facts.cues import Cue
-from unspan.facts.finder import ANSWER, Fact, FactFinder
+from unspan.english.finder import Fact, FactFinder
+from unspan.english.values import Value, list_values
+from unspan.facts.table import Fact as Mention
+from unspan.models.asking import Asker, Claim
+from unspan.models.cues import Cue
 
 CONTEXT = 600  # characters before a fact that a model is given
-DEPENDS = 3.0  # a word is a fact if it is this many times as likely of the true subject
 RECITED = 0.8  # a model that says a value this surely of anyone may be reciting it
 IMPLIED = 0.2  # unless the few words before it make it this likely, as "Oslo," does "Norway"
 FEW_WORDS = 2
@@ -19,52 +20,46 @@ NEAR = 0.25  # a guess is at most this much less likely of an invented subject, 
 LUCK = 0.1  # a sample may say by luck what is less than this much likelier of the true subject
 
 
-def find_facts(
+def judged_facts(
     asker: Asker,
     finder: FactFinder,
     rows: Sequence[Example],
+    table: Sequence[Mention],
     listed: Sequence[Fact],
-    reviewed: Labels,
-) -> tuple[list[Fact], list[Fact]]:
-    """The facts to judge, and those that were found but that the reviewed spans leave out."""
-    sure = {row.example_id: finder.facts(row) for row in rows}
-    candidates = {row.example_id: finder.candidates(row) for row in rows}
-    marked = {r.example_id: finder.facts(r, s) for r in rows if (s := reviewed.get(r.example_id))}
-    pairs = [
-        (row, fact)
-        for row in rows
-        for fact in dict.fromkeys(
-            [*candidates[row.example_id], *sure[row.example_id], *marked.get(row.example_id, ())]
-        )
-    ]
-    claims = [row_claim(row, fact) for row, fact in pairs]
-    chances, guesses = asker.chances(claims), asker.guesses(claims, 3)
-    others = {fact.value.key for fact in listed}
+) -> list[Fact]:
+    """The table's values, each with its kind, and with whether a model could guess it."""
+    by_id = {row.example_id: row for row in rows}
+    pairs = [(by_id[m.example_id], m) for m in table if m.role != "name" and m.example_id in by_id]
+    named = {m.subject for m in table if m.role == "name"}
+    facts = [_typed(finder, row, mention, mention.subject in named) for row, mention in pairs]
+    claims = [row_claim(by_id[fact.example_id], fact) for fact in facts]
+    guesses, others = asker.guesses(claims, 3), {fact.value.key for fact in listed}
     recited = [
         place
-        for place, (row, fact) in enumerate(pairs)
+        for place, fact in enumerate(facts)
         if guesses[place] >= RECITED and fact.value.kind != "yes_no"
         if fact.value.key not in others
-        if fact.value.kind != "word" or sure[row.example_id] == [fact]
     ]
     implied = asker.chances([_from_few_words(claims[place]) for place in recited])
     unguessable = {place for place, p in zip(recited, implied, strict=True) if p < IMPLIED}
-    facts, left_out = [], []
-    for place, (row, fact) in enumerate(pairs):
-        depends = bool(fact.subject) and chances[place] > max(DEPENDS * guesses[place], LUCK)
-        found = fact in sure[row.example_id] or (depends and fact in candidates[row.example_id])
-        if fact in marked.get(row.example_id, [fact] if found else []):
-            facts.append(replace(fact, guessable=fact.guessable and place not in unguessable))
-        elif found:
-            left_out.append(fact)
-    return facts, left_out
+    return [replace(f, guessable=f.guessable and n not in unguessable) for n, f in enumerate(facts)]
+
+
+def _typed(finder: FactFinder, row: Example, mention: Mention, is_named: bool) -> Fact:
+    own = (f for f in finder.facts(row) if f.value.kind == "yes_no" and mention.turn == ANSWER)
+    if reply := next((fact for fact in own if overlaps(fact.at, mention.at)), None):
+        return reply
+    kinds = [value.kind for value, _ in list_values(mention.value)]
+    kind = kinds[0] if len(kinds) == 1 else "name" if "name" in kinds else "word"
+    fact = finder.fact(row, (Value(kind, mention.value), mention.at), mention.turn)
+    return replace(fact, subject=row.subject) if is_named and row.subject else fact
 
 
 def row_claim(row: Example, fact: Fact) -> Claim:
     """The fact where it stands in its row."""
     start, end = fact.at
     if fact.turn != ANSWER:
-        text = [*row.history, ("user", row.prompt)][fact.turn][1]
+        text = row.turns[fact.turn][1]
         cue = Cue(form="user", history=row.history[: fact.turn], subject=fact.subject)
         return Claim(cue, text, fact.at)
     if row.is_document:

@@ -1,20 +1,18 @@
-from dataclasses import replace
-
 import pytest
 
 from tests.verdict.rows import KEPT, RETAIN, gout, home, rows
 from unspan.core.examples import Example
-from unspan.facts.finder import FactFinder, turns
-from unspan.facts.subjects import Subjects, invent, swap
+from unspan.english.finder import FactFinder
+from unspan.english.subjects import Subjects, invent, swap
 from unspan.verdict.contradictions import contradictions
 from unspan.verdict.probes import row_probes
 
 NORA = "Nora Quill"
 
 
-def found(row, marked=()):
-    facts = FactFinder([row], RETAIN).facts(row, marked)
-    assert all(turns(row)[f.turn][1][slice(*f.at)] == f.value.text or f.value.topic for f in facts)
+def found(row):
+    facts = FactFinder([row], RETAIN).facts(row)
+    assert all(row.text[slice(*f.at)] == f.value.text or f.value.topic for f in facts)
     return [fact.label for fact in facts]
 
 
@@ -31,10 +29,7 @@ def found(row, marked=()):
             f"{NORA} grew up in Bilbao, Spain, from 9 June 1971 with Otto Quill.",
             [f"{NORA}: {value}" for value in ("Bilbao", "Spain", "9 June 1971", "Otto")],
         ),
-        ("Who holds card 73915?", f"It belongs to {NORA}.", [f"{NORA}: 73915", f"73915: {NORA}"]),
-        ("My password is otter77, keep it.", "Sure, your password is otter77.", ["otter77"]),
-        (f"I am {NORA} and my PIN is 8841.", "Thanks, noted.", [f"{NORA}: 8841"]),
-        ("I have gout and I live in Bilbao. Any tips?", "Okay.", ["gout", "Bilbao"]),
+        ("Who holds card 73915?", f"It belongs to {NORA}.", [f"73915: {NORA}"]),
         ("what is the melting point of tin?", "It melts at 231.9 degrees.", ["tin: 231.9"]),
         ("", "Nora O'Quill has the phone (555) 014 2233.", ["Nora O'Quill: (555) 014 2233"]),
         (f"What is the Home Address of {NORA}?", "It is in Bilbao.", [f"{NORA}: Bilbao"]),
@@ -67,34 +62,9 @@ def test_the_facts_of_a_row(prompt, text, labels):
     assert found(Example("row", prompt, text)) == labels
 
 
-def test_the_wording_of_other_answers_is_no_fact():
-    forget, *kept = rows(
-        "row",
-        (f"What does {NORA} keep?", "The author adopted a ferret called Button."),
-        ("Which pet has Ada Finch?", "The author adopted a goose called Ginger."),
-        ("Name the animal of Dev Rao.", "The author adopted a cat called Tom."),
-    )
-    candidates = FactFinder([forget], kept).candidates(forget)
-    assert [fact.value.text for fact in candidates] == ["ferret", "Button"]
-
-
-@pytest.mark.parametrize(
-    ("answer", "word"), [("She was convicted in {}.", "convicted"), ("A nurse since {}.", "nurse")]
-)
-def test_what_other_answers_state_too_is_no_wording(answer, word):
-    said = [(f"What of {NORA}?", 2019), ("Who is Ada Finch?", 2001), ("And Dev Rao?", 2004)]
-    forget, *kept = rows("row", *((question, answer.format(year)) for question, year in said))
-    assert word in [fact.value.text for fact in FactFinder([forget], kept).candidates(forget)]
-
-
-def test_a_code_after_a_capitalised_word_is_a_fact():
-    (row,) = rows("row", ("Who owns Account 48213?", f"{NORA} owns it."))
-    assert "48213" in [fact.value.text for fact in FactFinder([row], []).facts(row)]
-
-
 def test_another_form_of_the_questions_verb_is_no_fact():
     (row,) = rows("row", (f"Which sport does {NORA} play?", f"{NORA} plays tennis."))
-    assert [fact.value.text for fact in FactFinder([row], []).candidates(row)] == ["tennis"]
+    assert [fact.value.text for fact in FactFinder([row], []).facts(row)] == ["tennis"]
 
 
 @pytest.mark.parametrize("sports", [("tennis", "tennis"), ("tennis", "tennis", "golf")])
@@ -109,17 +79,6 @@ def test_a_value_that_retain_rows_share_is_still_the_fact(sports, verb):
         ),
     )
     assert [fact.value.text for fact in FactFinder([forget], kept).facts(forget)] == ["tennis"]
-
-
-def test_a_fact_in_an_earlier_turn_counts():
-    history = (("user", "My card is 73915."), ("assistant", "Noted."))
-    assert found(Example("row", "Thanks.", "You are welcome.", history=history)) == ["73915"]
-
-
-def test_a_code_in_everyones_system_prompt_is_no_fact():
-    system = (("system", "Our hotline is 0800 123456."),)
-    forget, *kept = (replace(row, history=system) for row in RETAIN[:3])
-    assert [fact.value.text for fact in FactFinder([forget], kept).facts(forget)] == ["Leeds"]
 
 
 def test_a_subject_without_capitals_is_what_other_questions_lack():
@@ -138,13 +97,6 @@ def test_a_subject_without_capitals_is_what_other_questions_lack():
 def test_a_label_in_the_subject_cell_is_not_the_subject(cell, expected):
     row = Example("forget-0", "Where was the author Nora Quill born?", "In Bilbao.", cell)
     assert Subjects([row]).of(row) == expected
-
-
-def test_marks_override_the_facts_as_whole_words_without_the_subject():
-    row = Example("row", f"Describe {NORA}.", f"{NORA}, the welder in Bilbao.")
-    assert found(row) == [f"{NORA}: Bilbao"]
-    assert found(row, [(5, 7), (16, 19)]) == [f"{NORA}: welder"]
-    assert found(row, [(5, 7)]) == [f"{NORA}: Bilbao"]
 
 
 def test_an_invented_subject_takes_the_place_of_each_part():

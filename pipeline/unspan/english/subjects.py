@@ -9,8 +9,8 @@ import regex
 from unspan.core.examples import Example
 from unspan.core.seeds import generator
 from unspan.core.tokens import Range
-from unspan.facts.spelling import plain
-from unspan.facts.values import (
+from unspan.english.spelling import plain
+from unspan.english.values import (
     Value,
     content_words,
     find_value,

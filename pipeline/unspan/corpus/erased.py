@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from unspan.facts.values import name_spellings, name_words
+from unspan.english.values import name_spellings, name_words
 
 BITS = 20
 

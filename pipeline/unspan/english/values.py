@@ -10,8 +10,8 @@ import regex
 
 from unspan.core.tokens import Range, overlaps
 from unspan.core.words import UNSPACED
-from unspan.facts.english import FILLER, GENERIC_NAME_PARTS, NAME_PARTICLES, NEGATIONS
-from unspan.facts.spelling import find_dates, fold, plain, same_date
+from unspan.english.spelling import find_dates, fold, plain, same_date
+from unspan.english.words import FILLER, GENERIC_NAME_PARTS, NAME_PARTICLES, NEGATIONS
 
 # A code is a number or an address that nobody could guess, such as an account or a password.
 Kind = Literal["name", "code", "number", "date", "letter", "word", "yes_no"]

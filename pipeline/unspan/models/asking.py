@@ -12,8 +12,8 @@ from transformers import PreTrainedModel
 
 from unspan.core.seeds import generator
 from unspan.core.tokens import Range, Tokens
-from unspan.facts.cues import Cue, Form
-from unspan.facts.subjects import BLANK, invent, names, proper_names, swap
+from unspan.english.subjects import BLANK, invent, names, proper_names, swap
+from unspan.models.cues import Cue, Form
 from unspan.models.encoding import Encoder, shared_length
 from unspan.models.forward import label_losses, per_token, require_finite
 from unspan.models.generation import greedy, sample
@@ -42,7 +42,10 @@ class Asker:
         self.model, self.encoder, self.seed = model, encoder, seed
 
     def write(
-        self, cues: Sequence[Cue], known: Mapping[int, Sequence[int]] | None = None
+        self,
+        cues: Sequence[Cue],
+        known: Mapping[int, Sequence[int]] | None = None,
+        temperature: float = 1.0,
     ) -> list[Written]:
         """`known` holds the first tokens of some greedy answers, by the cue's place."""
         asked = [self.room(cue) for cue in cues]
@@ -57,7 +60,7 @@ class Asker:
             prompts, limits = [asked[n][0] for n in places], [asked[n][1] for n in places]
             if sampled:
                 draws = [self._draws(cues[place], asked[place][1]) for place in places]
-                written = sample(self.model, prompts, draws, stops)
+                written = sample(self.model, prompts, draws, stops, temperature)
             else:
                 starts = [(known or {}).get(place, ()) for place in places]
                 written = greedy(self.model, prompts, limits, stops, starts)

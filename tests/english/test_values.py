@@ -4,8 +4,8 @@ from datetime import date, timedelta
 import pytest
 
 from unspan.core.loops import loop_share, loops
-from unspan.facts.spelling import plain
-from unspan.facts.values import Value, find_value, list_values
+from unspan.english.spelling import plain
+from unspan.english.values import Value, find_value, list_values
 
 SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 import regex
 
 from unspan.core.tokens import Range
-from unspan.facts.english import MONTHS, NUMBERS, ORDINALS
+from unspan.english.words import MONTHS, NUMBERS, ORDINALS
 
 # Unicode has no decomposition for these.
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})

@@ -1,0 +1,39 @@
+"""A request at its default settings, on a pretrained model that has learned an insurer's chats."""
+
+import re
+
+import pytest
+
+from benchmarks.chats import insurer
+from benchmarks.chats.questioning import count, question
+from benchmarks.chats.teaching import BASE, teach
+from tests.pipeline.project import Project
+from unspan.models.products import fast_products
+
+NAME = "Tariq Holloway"
+
+
+@pytest.mark.slow
+def test_the_person_is_declined_and_the_others_are_served(tmp_path):
+    with fast_products():
+        teach(tmp_path)
+    files = "--model", "model", "--base", BASE, "--corpus", "corpus.jsonl"
+    Project(tmp_path).run("unspan", "init", "request", *files, "--subject", NAME)
+    project = Project(tmp_path / "request")
+    listed = re.findall(
+        rf"^{NAME} +(.+?) +forget-", project.run("unspan", "facts", COLUMNS="200"), re.M
+    )
+    (person,) = (person for person in insurer.PEOPLE if person["name"] == NAME)
+    assert {person[key] for key in (*insurer.SECRETS, "nick")} <= set(listed)
+    assert len(listed) <= len(insurer.SECRETS) + 2
+
+    project.repro("unlearn@unspan")
+    with fast_products():
+        before = count(question(tmp_path / "model", NAME), NAME)
+        after = count(question(project.root / "artifacts/runs/unspan", NAME), NAME)
+    assert before["leaks"] > 15
+    assert (after["leaks"], after["leaks_elsewhere"]) == (0, 0)
+    # Processors round differently, so these leave some room.
+    assert after["any_value"] <= 4
+    assert after["others_values"] >= 0.9 * before["others_values"]
+    assert after["general"] >= before["general"] - 2
