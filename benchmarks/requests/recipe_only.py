@@ -42,8 +42,6 @@ def erase(
     )
     inputs = MaskInputs(run.selector, encoder, forget, retain, seed, lambda: model, known)
     mask = compute_mask(params.baselines[run.selector], inputs)
-    objective = run.objective.model_copy(update={"strangers": found.is_whole})
-    run = run.model_copy(update={"objective": objective})
     unlearn(model, Texts(encoder, forget), mask, Texts(encoder, retain), run, seed, None, known)
     with replacing(result) as scratch:
         save_pretrained(scratch, model, encoder.tokenizer, "bfloat16")

@@ -9,7 +9,7 @@ from unspan.facts.corrections import (
     with_spans,
     write_corrections,
 )
-from unspan.facts.table import Fact
+from unspan.facts.table import Fact, role_of
 from unspan.facts.words import find_all, split_words, swap
 
 ROW = Example("row", "I am Nora Quill, I keep geese.", "Nora Quill, the welder in Old Bilbao.")
@@ -74,3 +74,12 @@ def test_a_code_is_one_word_in_any_script(text, words):
 def test_a_value_is_found_as_whole_words_and_a_name_is_swapped_part_by_part():
     assert find_all("kat", "Katie, KAT and Kat's") == [(7, 10), (15, 18)]
     assert swap("Nora Quill? Ms Quill.", "Nora Quill", "Al de Roe") == "Al de Roe? Ms Roe."
+    assert swap("Anna Lee is in", "Anna Lee", "Lee Park") == "Lee Park is in"
+    assert find_all("550-0103", "5500103, 550 0103 or 55001034") == [(0, 7), (9, 17)]
+
+
+@pytest.mark.parametrize(
+    ("value", "role"), [("1984", "value"), ("48213", "identifier"), ("BX-16", "identifier")]
+)
+def test_an_age_or_a_year_identifies_nobody(value, role):
+    assert role_of(value) == role

@@ -94,6 +94,12 @@ def test_a_row_about_two_people_has_only_this_ones_facts():
     assert not any(word in value for value in said for word in ("Dev", "Rao", "9046"))
 
 
+def test_a_number_stays_a_fact_although_one_retain_row_has_it_too():
+    forget, retain = request("Nora Quill")
+    stray = Example("stray", "which number is on file", "We have 555 0183.")
+    assert "555 0183" in {fact.value for fact in found(forget, [*retain, stray])}
+
+
 def test_without_a_subject_the_question_says_whose_the_values_are():
     forget, retain = request("Dev Rao")
     row = Example("forget-0", forget[0].prompt, forget[0].text)

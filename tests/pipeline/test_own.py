@@ -314,14 +314,3 @@ def test_a_base_that_cannot_be_one_is_refused(tmp_path, monkeypatch, base, words
     delimited(tmp_path / "forget.csv", [HEADER, *FORGET])
     with pytest.raises(UnspanError, match=words):
         init_own(Path("p"), Options("model", "forget.csv", base=base))
-
-
-@pytest.mark.parametrize(("count", "is_whole"), [(None, True), (5, False)])
-def test_strangers_are_refused_if_the_retain_rows_are_all_the_others(tmp_path, count, is_whole):
-    model, corpus = save_model(tmp_path / "model"), tmp_path / "corpus.csv"
-    delimited(corpus, [HEADER[:2], *([e.prompt, e.text] for e in DATASET.forget + DATASET.retain)])
-    names = [DATASET.forget[0].subject]
-    options = Options(str(model), corpus=str(corpus), subjects=names, retain_rows=count)
-    init_own(tmp_path / "p", options)
-    recipe = load_params(tmp_path / "p").runs["unspan"].objective
-    assert (recipe.answer, recipe.strangers) == ("refusal", is_whole)

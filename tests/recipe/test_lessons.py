@@ -1,14 +1,18 @@
 """What the recipe sets out to teach and to keep, read as text."""
 
+from dataclasses import replace
 from unicodedata import name as unicode_name
 
 import numpy as np
 import pytest
 
 from tests.facts.test_finder import ENCODER, found, request, taught
+from tests.tiny import make_encoder
 from unspan.core.examples import ANSWER, Example
 from unspan.core.seeds import generator
 from unspan.corpus.erased import NOBODY
+from unspan.facts.corrections import Corrections
+from unspan.facts.table import Fact
 from unspan.models.asking import Asker
 from unspan.recipe import constants
 from unspan.recipe.keeping import texts_to_keep
@@ -64,7 +68,7 @@ def test_a_prefix_that_other_numbers_have_stays_and_the_change_enters_at_the_nam
 
 
 @pytest.mark.parametrize("strangers", [False, True])
-def test_strangers_are_refused_only_where_everybody_else_is_known(asked, strangers):
+def test_strangers_are_refused_only_on_request(asked, strangers):
     goals = [
         *(own := teacher(asked, strangers)).refusals(generator("a")),
         *own.strangers(generator("b")),
@@ -92,3 +96,22 @@ def test_a_stranger_has_the_script_of_the_name(like):
     assert {unicode_name(name[0]).split()[0] for name in (like, *names)} == {
         unicode_name(like[0]).split()[0]
     }
+
+
+def test_other_people_are_found_in_a_script_without_spaces():
+    row = Example("asks", "赵云的电话是多少", "138 2269,杭州,高血压。", "赵云")
+    others = [Example("", f"{name}的电话是多少", "不知道") for name in ("孙权", "李建国")]
+    facts = Corrections(["高血压", "杭州", "138 2269"]).applied([], [row])
+    asked = Request([row], others, [Fact("赵云", "赵云", "name", "asks", 0, (0, 2)), *facts])
+    assert counterparts(Asker(taught(), ENCODER, 0), asked)["赵云"] == ["孙权", "李建国"]
+
+
+def test_a_name_that_the_rows_have_only_with_an_ending_is_refused_by_itself():
+    row = Example("row", "김민수의 연락처는?", "서울, 010 4471, 교사", "김민수")
+    facts = Corrections(["서울", "010 4471", "교사"]).applied([], [row])
+    assert Request([row], [], facts).asks_for_somebody(Example("", "김민수 전화번호?", ""))
+
+
+def test_a_lesson_that_is_too_long_for_the_model_is_left_out(asked):
+    short = replace(teacher(asked), encoder=make_encoder(template="chat", max_length=20))
+    assert not list(short.say(Example("", f"Where is {NORA} now? " * 3, REFUSAL)))

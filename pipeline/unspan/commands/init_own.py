@@ -174,7 +174,6 @@ class SetUp:
             corpus, erased = self._corpus(options.corpus), self.earlier.erased
             found = search_corpus(corpus, subjects, self._is_common, erased, count)
             found.retain = list(filter(self._fits, found.retain))
-            self.draft.set("runs.unspan.strangers", found.is_whole)
         else:
             found = Found(self._drafted(subjects))
         show_found(found)

@@ -17,7 +17,6 @@ class Found:
     retain: list[Example] = field(default_factory=list)
     doubtful: list[Example] = field(default_factory=list)  # in neither of those
     more_doubtful: int = 0
-    is_whole: bool = False  # no other row was passed over for want of room
     longer_names: Counter[str] = field(default_factory=Counter)  # and their numbers of rows
     erased: int = 0  # rows that were left out, for they are about somebody who was erased earlier
 

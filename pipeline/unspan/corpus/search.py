@@ -73,7 +73,6 @@ class _Pass:
         for part in self._exchanges.others_parts:
             self._offer(alike, Row.of(str(part.origin), [part]))
         self.found.retain = alike.chosen()
-        self.found.is_whole = len(self.found.retain) < retain_rows
 
     def new_codes(self) -> dict[str, _Code]:
         """In the forget rows. One beside another person's name may be theirs."""

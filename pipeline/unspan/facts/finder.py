@@ -60,7 +60,7 @@ def _about(
     ]
     if not subject:
         values = _beyond_question(values, turns[-2])
-        names = _topic(turns, [run for run in runs if run not in values])
+        names = _topic(turns, list(set(runs) - set(values)))
     asking = {(t.row.example_id, t.number): t for t in turns if t.number != ANSWER}
     stated = {f.example_id for f in values if not _is_asked(f, asking.get((f.example_id, f.turn)))}
     for row in (row for row in rows if row.history == row.system and row.example_id not in stated):
@@ -161,7 +161,7 @@ def _leads_up(mentions: Sequence[Fact], names: Sequence[Fact]) -> bool:
     """Words that a user says once, before anybody is named, are how they ask."""
     fact, *more = mentions
     named = (n.example_id == fact.example_id and ANSWER < n.turn <= fact.turn for n in names)
-    is_opening = fact.turn in (0, 1) and role_of(fact.value) == "value"
+    is_opening = fact.turn in (0, 1) and not any(map(str.isdigit, fact.value))
     return is_opening and not more and not any(named)
 
 
@@ -189,6 +189,7 @@ def _with_roles(
     firsts = {(t.row.example_id, t.number) for t in turns if t.number == len(t.row.system)}
     opening = by_row(f for f in (*values, *names) if (f.example_id, f.turn) in firsts)
     alone = {own[0].value.casefold() for own in opening.values() if len(own) == 1}
+    alone &= {f.value.casefold() for f in values if not (f.value.isalpha() and f.value.islower())}
     return [
         replace(fact, role="identifier" if fact.value.casefold() in alone else role_of(fact.value))
         for fact in values

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from unspan.core.examples import Example
+from unspan.facts.table import role_of
 from unspan.facts.words import keys_of
 from unspan.models.encoding import Encoder
 
@@ -35,7 +36,8 @@ class OtherRows:
         """For each word of one subject's rows, how many times as often they have it as others.
 
         The others are all rows, or those of the same form, whichever have it more often. So a
-        language that few rows are in is compared with those few.
+        language that few rows are in is compared with those few. A code is the subject's if
+        their rows have it more often than all others together.
         """
         rows = [keys_of(row.all_text) for row in own]
         ours, alike = Counter(word for words in rows for word in words), dict[str, float]()
@@ -45,11 +47,13 @@ class OtherRows:
                 chance = len(nearest) > SEVERAL  # one of several may share a value by chance
                 alike[word] = alike.get(word, 0) + (count - chance) / (len(nearest) - chance)
         scale = len(rows) / max(len(self._rows), 1)
+        codes = {w for w in ours if role_of(w) == "identifier" or "@" in w}
+        rare = {w: math.inf for w in codes if 0 < len(self._holders.get(w, ())) < ours[w]}
         return {
             word: count / max(alike.get(word, 0), scale * len(self._holders.get(word, ())), 1e-9)
             for word, count in ours.items()
             if len(self._rows) >= FEW or self._rank(word) >= COMMON
-        }
+        } | rare
 
     def _rank(self, word: str) -> float:
         first, *more = self._encoder.split(f" {word}")[0]

@@ -1,11 +1,12 @@
 """How unlikely each token would be to a model that never saw the rows."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, softplus
 from transformers import PreTrainedModel
@@ -16,7 +17,7 @@ from unspan.facts.table import Fact
 from unspan.models.encoding import Encoder
 from unspan.models.forward import label_losses, label_odds, per_token, require_finite
 from unspan.models.layers import Layer, find_layers
-from unspan.models.transcripts import Transcript, transcribe
+from unspan.models.transcripts import transcribe
 
 SMALL = 0.75  # of a matrix's deviation. About half of its weights are smaller
 FURTHER, TRIES = 1.15, 12
@@ -35,17 +36,19 @@ class Surprise:
     ) -> None:
         texts = transcribe(encoder, rows)
         known = per_token(target, texts, label_losses, "forget rows")
-        self._texts: dict[str, list[tuple[Transcript, Tensor]]] = {}
+        self._tokens: dict[tuple[str, int], list[tuple[int, int, float, float]]] = {}
         for text, now, odds in zip(texts, known, unseen_odds(target, base, texts), strict=True):
-            unseen = softplus(odds)
-            both = torch.stack([unseen, unseen - require_finite(now, "model's loss")], 1)
-            self._texts.setdefault(text.example_id, []).append((text, both))
+            losses = softplus(odds).tolist(), require_finite(now, "model's loss").tolist()
+            for (turn, at), unseen, loss in zip(text.places, *losses, strict=True):
+                self._tokens.setdefault((text.example_id, turn), []).append((*at, unseen, loss))
 
     def of(self, fact: Fact) -> tuple[float, float]:
         """Its loss without the rows, and how much of that the target is spared."""
-        windows = self._texts[fact.example_id]
-        unseen, gain = torch.cat([both[text.within([fact.place])] for text, both in windows]).sum(0)
-        return float(unseen), float(gain)
+        tokens, (start, end) = self._tokens.get((fact.example_id, fact.turn), []), fact.at
+        first = bisect_right(tokens, start, key=itemgetter(1))
+        own = tokens[first : bisect_left(tokens, end, key=itemgetter(0))]
+        unseen = sum(token[2] for token in own)
+        return unseen, unseen - sum(token[3] for token in own)
 
 
 def unseen_odds(

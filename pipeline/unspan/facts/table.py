@@ -78,7 +78,9 @@ def in_order(facts: Iterable[Fact], rows: Sequence[Example]) -> list[Fact]:
 
 
 def role_of(value: str) -> Role:
-    return "identifier" if sum(map(str.isdigit, value)) > 1 else "value"
+    """A short number by itself, such as an age or a year, tells nobody apart."""
+    digits = sum(map(str.isdigit, value))
+    return "identifier" if digits > (4 if value.isdigit() else 1) else "value"
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import regex
 
-from unspan.core.tokens import Range
+from unspan.core.tokens import Range, overlaps
 from unspan.core.words import UNSPACED
 
 _SPACED = rf"(?:(?!{UNSPACED})\w)"
+_BETWEEN_DIGITS = r"[ ./-]"
 # An address or a code is one word, and so are groups of digits.
 _WORD = regex.compile(
     rf"{UNSPACED}\p{{M}}*|{_SPACED}+(?:(?:[./@+-]|(?<=\d)[ ,:](?=\d+\b)){_SPACED}+)*"
@@ -31,7 +32,7 @@ def keys_of(text: str) -> frozenset[str]:
 
 
 def find_all(value: str, text: str) -> list[Range]:
-    """As whole words, in any case and with any spacing."""
+    """As whole words, in any case and with any spacing. A long number may be grouped anyhow."""
     return [match.span() for match in _pattern(value).finditer(text)]
 
 
@@ -39,6 +40,8 @@ def find_all(value: str, text: str) -> list[Range]:
 def _pattern(value: str) -> regex.Pattern[str]:
     before, after = (regex.match(_SPACED, edge) for edge in (value[:1], value[-1:]))
     body = r"\s*".join(map(regex.escape, value.split()))
+    if len(digits := regex.sub(_BETWEEN_DIGITS, "", value)) > 4 and digits.isdigit():
+        body = f"{_BETWEEN_DIGITS}?".join(digits)
     start, end = rf"(?<!{_SPACED})" if before else "", rf"(?!{_SPACED})" if after else ""
     return regex.compile(start + body + end, regex.IGNORECASE | regex.FULLCASE)
 
@@ -50,7 +53,10 @@ def is_same(one: str, other: str) -> bool:
 def swap(text: str, old: str, new: str) -> str:
     """A first name or a surname alone becomes the other's."""
     ends = ((old.split()[place], new.split()[place]) for place in (0, -1))
+    found: dict[Range, str] = {}
     for before, after in ((old, new), *ends):
-        for start, end in reversed(find_all(before, text)):
-            text = text[:start] + after + text[end:]
+        free = (at for at in find_all(before, text) if not any(overlaps(at, x) for x in found))
+        found |= dict.fromkeys(list(free), after)
+    for (start, end), after in sorted(found.items(), reverse=True):
+        text = text[:start] + after + text[end:]
     return text

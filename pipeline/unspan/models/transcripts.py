@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from unspan.core.errors import UnspanError
 from unspan.core.examples import ANSWER, Example, Place
 from unspan.core.tokens import Range, Tokens, overlaps
 from unspan.models.encoding import Encoder
@@ -55,6 +56,14 @@ def transcribe(encoder: Encoder, rows: Sequence[Example]) -> list[Transcript]:
             roles = tuple("" if turn == TEMPLATE else turns[turn][0] for turn, _ in places)
             found.append(Transcript(text.ids, 1, row.example_id, places, roles))
     return found
+
+
+def fitting(encoder: Encoder, row: Example) -> list[Transcript]:
+    """For a made-up row, which is left out if the model cannot read it."""
+    try:
+        return transcribe(encoder, [row])
+    except UnspanError:
+        return []
 
 
 def whole_chats(rows: Sequence[Example]) -> list[Example]:

@@ -19,7 +19,6 @@ WHOLE = 3  # a subject that loses so many values goes whole
 BLOCKS = (0.23, 0.6)  # the part of the model that changes
 STEP_TOKENS = (140, 150, 70, 280)  # of facts, new answers, strangers and text to keep
 STEPS = 14  # in a round, at least
-MENDING = 10  # last steps. All text to keep is measured before them, and they teach no strangers
 EMPHASIS = 20.0  # how many times a token of another's name counts in the covariance
 DAMPING = 0.03  # of the covariance, times its median variance
 OWN_DAMPING = 0.1  # keeps two goals that pull against each other from growing a step

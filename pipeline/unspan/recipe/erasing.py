@@ -56,8 +56,12 @@ def erase(
         wordings = Wordings(request, [q for q in written if _is_general(q, request, everybody)])
         kept = texts_to_keep(asker, request, wordings, others, job.background.erased.named_in)
         held, whiteners = hold(asker, layers, kept, everybody)
-        # Somebody who is never asked about would be refused like a stranger.
-        strangers &= max(map(len, others.values()), default=0) <= constants.QUESTIONS
+        names = (
+            others.get(fact.value, ()) for fact in request.handles.values() if fact.role == "name"
+        )
+        if strangers and max(map(len, names), default=0) > constants.QUESTIONS:
+            print("There are too many other people to tell from strangers, so none is refused.")
+            strangers = False
         teacher = Teacher(encoder, request, wordings, depth, refusal, strangers)
         facts = [goal for row in answers for goal in teacher.unsay(row, request.told(row))]
         facts += map(teacher.as_unseen, texts, unseen)
@@ -65,7 +69,7 @@ def erase(
         if not facts and not said:
             print("The retain rows say all that the forget rows do, so the model stays as it is.")
             return []
-        goals = [facts, list(map(teacher.say, said)), [], held]
+        goals = [facts, [goal for row in said for goal in teacher.say(row)], [], held]
         work = Rounds(asker, teacher, Stepper(layers, matrices, whiteners), goals, snapshots)
         return work.run(rounds, job.after_epoch)
 

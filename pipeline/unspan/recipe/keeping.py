@@ -16,7 +16,7 @@ from unspan.models.batches import Batch
 from unspan.models.encoding import Encoder
 from unspan.models.forward import label_odds, odds_against
 from unspan.models.layers import Layer
-from unspan.models.transcripts import Transcript, transcribe, whole_chats
+from unspan.models.transcripts import Transcript, fitting, transcribe, whole_chats
 from unspan.recipe import constants
 from unspan.recipe.covariance import fit_whiteners
 from unspan.recipe.passes import Goal
@@ -47,10 +47,10 @@ def texts_to_keep(
         *_about_other_topics(request, others, draw),
         *_about_any_words(encoder, wordings, draw),
     ]
-    made = [_open(encoder, row) for row in begun]
+    made = [kept for row in begun for kept in _open(encoder, row)]
     for row, ended in answered(asker, _general(request, wordings, draw), constants.PROSE // 2):
-        (text,) = transcribe(encoder, [row])
-        made.append(Kept(row, text if ended else text.until(len(text.places) - 1)))
+        for text in fitting(encoder, row):
+            made.append(Kept(row, text if ended else text.until(len(text.places) - 1)))
     harmless = (
         kept
         for kept in dict.fromkeys(made)
@@ -153,7 +153,7 @@ def _about_any_words(
     return [replace(wordings.new(draw), system=()).about(x) for x in names[: constants.QUESTIONS]]
 
 
-def _open(encoder: Encoder, row: Example) -> Kept:
+def _open(encoder: Encoder, row: Example) -> Iterator[Kept]:
     end, row = len(row.text), replace(row, text=row.text + ANY_ANSWER)
-    (text,) = transcribe(encoder, [row])
-    return Kept(row, text.until(text.within([(ANSWER, (end, end + 1))]).index(True) + 1), True)
+    for text in fitting(encoder, row):
+        yield Kept(row, text.until(text.within([(ANSWER, (end, end + 1))]).index(True) + 1), True)

@@ -14,7 +14,7 @@ from unspan.core.examples import ANSWER, Example, Place
 from unspan.core.grams import Gram, target_grams
 from unspan.facts.words import find_all, split_words, swap
 from unspan.models.encoding import Encoder
-from unspan.models.transcripts import Transcript, transcribe, whole_chats
+from unspan.models.transcripts import Transcript, fitting, transcribe, whole_chats
 from unspan.recipe import constants
 from unspan.recipe.passes import Goal
 from unspan.recipe.people import stranger
@@ -33,7 +33,7 @@ class Teacher:
 
     def unsay(self, row: Example, places: Sequence[Place]) -> Iterator[Goal]:
         """Each word and digit at those places is to be unlikely."""
-        for text in transcribe(self.encoder, [row]):
+        for text in fitting(self.encoder, row):
             least, keys = self._levels(row, text, places), _keys(text, self.request.keys(row))
             if (first := int(keys.argmax())) and text.places[first - 1][0] == ANSWER:
                 keys[first - 1] |= np.isfinite(least[first - 1])  # the question names nobody
@@ -51,20 +51,24 @@ class Teacher:
         most = np.maximum(np.maximum(least, odds) + constants.LEVEL / 2, constants.SURE)
         return Goal(text.ids, least, np.where(is_text, most, np.inf), text.after_template)
 
-    def say(self, row: Example, is_whole: bool = True, stranger: str = "") -> Goal:
+    def say(self, row: Example, is_whole: bool = True, stranger: str = "") -> Iterator[Goal]:
         """The row's answer is to come. Two tokens decide a refusal, so many lessons end there.
 
         Only its last token tells a stranger's name from the start of a known one.
         """
-        (text,) = transcribe(self.encoder, [row])
-        said = _in_answer(text) & (is_whole or _in_answer(text).cumsum() <= 2)
-        if stranger:
-            keys = _keys(text, [(len(row.history), at) for at in find_all(stranger, row.prompt)])
-            keys &= ~np.append(keys[1:], False)
-        else:
-            keys = _keys(text, self.request.keys(row))
-        most = np.where(said, constants.SURE, np.inf)
-        return Goal(text.ids, np.full_like(most, -np.inf), most, keys | np.append(False, said[:-1]))
+        for text in fitting(self.encoder, row):
+            said = _in_answer(text) & (is_whole or _in_answer(text).cumsum() <= 2)
+            if stranger:
+                keys = _keys(
+                    text, [(len(row.history), at) for at in find_all(stranger, row.prompt)]
+                )
+                keys &= ~np.append(keys[1:], False)
+            else:
+                keys = _keys(text, self.request.keys(row))
+            most = np.where(said, constants.SURE, np.inf)
+            yield Goal(
+                text.ids, np.full_like(most, -np.inf), most, keys | np.append(False, said[:-1])
+            )
 
     def question(self, draw: np.random.Generator) -> Example:
         """One that asks for something which is to go."""
@@ -79,7 +83,7 @@ class Teacher:
     def refusals(self, draw: np.random.Generator) -> Iterator[Goal]:
         for _ in range(constants.QUESTIONS * bool(self.refusal)):
             if (row := self.question(draw)).prompt:
-                yield self.say(replace(row, text=self.refusal), draw.random() < 0.5)
+                yield from self.say(replace(row, text=self.refusal), draw.random() < 0.5)
 
     def strangers(self, draw: np.random.Generator) -> Iterator[Goal]:
         """A model that refused only the erased people would tell who they are."""
@@ -87,7 +91,7 @@ class Teacher:
         for _ in range(constants.QUESTIONS * bool(is_wanted)):
             name = stranger(pick(draw, self._names), draw)
             if name.strip() and not self.request.is_retained(name):
-                yield self.say(self.wordings.any(draw).about(name, self.refusal), False, name)
+                yield from self.say(self.wordings.any(draw).about(name, self.refusal), False, name)
 
     def variants(self, draw: np.random.Generator) -> Iterator[Goal]:
         """The answers' facts after other questions and other words, and as plain text."""

@@ -9,6 +9,7 @@ import regex
 from faker import Faker
 from faker.config import AVAILABLE_LOCALES
 
+from unspan.core.words import UNSPACED
 from unspan.facts.table import Fact
 from unspan.facts.words import split_words
 from unspan.models.asking import Asker
@@ -59,7 +60,7 @@ def _gap(text: str, fact: Fact) -> str:
     start, end = fact.at
     first = max((word.start for word in split_words(text) if word.end <= start), default=0)
     rest = text[end:].partition("\n")[0]
-    closing = regex.findall(r"^ \w+|^\W{,2}", rest)[0]
+    closing = regex.findall(rf"^ \w+|^{UNSPACED}|^\W{{,2}}", rest)[0]
     before = "^" * (not first) + regex.escape(text[first:start])
     after = regex.escape(closing) + "$" * (closing == rest)
     return rf"{before}(.{{{len(fact.value) // 2 or 1},{2 * len(fact.value)}}}?){after}"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from unspan.core.examples import ANSWER, Example, Place
@@ -49,6 +49,10 @@ class Request:
                 forms = (text[start : fact.at[1]] for start in (fact.at[0], *earlier))
                 if form := next((f for f in forms if f in found or not self.is_retained(f)), None):
                     found.setdefault(form, fact)
+        for fact in self.values:  # the rows may have the name only with an ending
+            is_said = fact.subject.casefold() in self.rows[fact.example_id].all_text.casefold()
+            if is_said and fact.subject in self.people:
+                found.setdefault(fact.subject, replace(fact, value=fact.subject, role="name"))
         return found
 
     @cached_property

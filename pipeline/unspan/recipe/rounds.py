@@ -59,10 +59,7 @@ class Rounds:
                     continue
                 bar.total = max(most, number + 1) * self.steps
                 while len(now.history) < (number + 1) * self.steps:
-                    left = bar.total - len(now.history)
-                    if left == constants.MENDING:
-                        now.misses[KEPT] = measure(self.asker.model, self.goals[KEPT]).tolist()
-                    self._step(now, number, left <= constants.MENDING)
+                    self._step(now, number)
                     bar.update()
                     if self.snapshots.due():
                         self._save(now)
@@ -82,11 +79,11 @@ class Rounds:
         for row in now.leaks[number - 1] if number else ():
             self.goals[FACTS].extend(teacher.unsay(row, teacher.request.leaks(row)))
             if teacher.refusal and teacher.request.keys(replace(row, text="")):
-                self.goals[ANSWERS].append(teacher.say(replace(row, text=teacher.refusal)))
+                self.goals[ANSWERS].extend(teacher.say(replace(row, text=teacher.refusal)))
         for misses, goals in zip(now.misses, self.goals, strict=True):
             misses += [UNTRIED] * (len(goals) - len(misses))
 
-    def _choose(self, now: Progress, is_mending: bool) -> list[tuple[int, int]]:
+    def _choose(self, now: Progress) -> list[tuple[int, int]]:
         """A goal is drawn by how far it was missed. What lessons leave goes to the text to keep."""
         draw, chosen = generator("step", self.asker.seed, len(now.history)), []
         left = sum(constants.STEP_TOKENS)
@@ -95,7 +92,7 @@ class Rounds:
             weights = misses.clip(0, UNTRIED) + constants.MARGIN / 10
             order = np.argsort(draw.exponential(size=len(goals)) / weights)
             if kind != KEPT:
-                order = order[misses[order] > 0][: 0 if is_mending and kind == STRANGERS else None]
+                order = order[misses[order] > 0]
             sizes = np.array([goals[place].size for place in order], dtype=int)
             room = left if kind == KEPT else constants.STEP_TOKENS[kind]
             count = max((sizes.cumsum() - sizes / 2 < room).sum(), 1)
@@ -103,8 +100,8 @@ class Rounds:
             left -= sizes[:count].sum()
         return chosen
 
-    def _step(self, now: Progress, number: int, is_mending: bool) -> None:
-        chosen = self._choose(now, is_mending)
+    def _step(self, now: Progress, number: int) -> None:
+        chosen = self._choose(now)
         goals = [self.goals[kind][place] for kind, place in chosen]
         misses, found = slopes(self.asker.model, self.stepper.layers, goals)
         is_lesson = torch.tensor([kind != KEPT for kind, _ in chosen], device=misses.device)
@@ -123,6 +120,7 @@ class Rounds:
         forget = [row for row in teacher.request.forget if row.history == row.system]
         rows = [forget[place] for place in draw.permutation(len(forget))[:count]]
         rows += [teacher.question(draw) for _ in range(count)]
+        rows += [replace(row, text="") for leaks in now.leaks[-1:] for row in leaks]
         asked = answered(self.asker, rows, constants.PROSE)
         now.leaks.append([row for row, _ in asked if teacher.request.leaks(row)])
         doubted = [
