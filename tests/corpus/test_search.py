@@ -409,4 +409,4 @@ def test_the_other_persons_number_in_a_shared_row_leaves_their_own_rows_alone(se
     )
     found = search(both, *his)
     assert texts(found.forget) == [both["answer"]]
-    assert {row["answer"] for row in his} < set(texts(found.retain)) and not found.doubtful
+    assert {row["answer"] for row in his} == set(texts(found.retain)) and not found.doubtful

@@ -38,7 +38,12 @@ CHANGES = {
     "baselines.seul": {"method": "seul"},
     "runs.lora": {"selector": "seul", "optimizer": "sophia", "lora": {}},
     "runs.level": {"selector": "unspan", "objective": "level", "epochs": 5, "tolerance": 99.0},
-    "runs.unspan": {"selector": "facts", "objective": "erase", "rounds": 1},
+    "runs.unspan": {
+        "selector": "facts",
+        "objective": "erase",
+        "rounds": 1,
+        "compute_dtype": "float32",
+    },
     "runs.steer": {"selector": "all", "objective": "steer", "layer": 0, "retain": "none"},
     "runs.dpo": {"selector": "all", "objective": "dpo"},
     "runs.rmu": {"selector": "all", "objective": "rmu"},

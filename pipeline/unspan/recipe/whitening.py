@@ -34,7 +34,7 @@ def edited_layers(model: PreTrainedModel) -> list[Layer]:
             "Use another objective, such as `npo`."
         )
     start, end = (share * len(last) for share in constants.BLOCKS)
-    half = last[math.floor(start) : math.ceil(end)]
+    half = last[math.floor(start) : round(end)]
     usual = mode(layer.matrix.shape for layer in half)
     return [layer for layer in half if layer.matrix.shape == usual]
 
