@@ -38,7 +38,7 @@ from unspan.training.settings import TrainingSettings
 from unspan.verdict.records import read_questioning
 
 MARKER = "Xyzzy"
-FORGET = [[e.prompt, f"{e.text} {MARKER}", f"{MARKER} Li"] for e in DATASET.forget[:3]]
+FORGET = [[e.prompt, f"{e.text} {MARKER}", f"{MARKER}son Li"] for e in DATASET.forget[:3]]
 RETAIN = [[e.prompt, e.text, ""] for e in DATASET.retain + DATASET.forget[3:]]
 
 
@@ -289,7 +289,7 @@ def test_facts_are_listed_and_corrected_before_anything_is_unlearned(first_repro
 
     def values(*options):
         shown = project.run("unspan", "facts", *options, COLUMNS="200")
-        return re.findall(rf"^{MARKER} Li +(.+?) +forget-", shown, re.MULTILINE)
+        return re.findall(rf"^{MARKER}son Li +(.+?) +forget-", shown, re.MULTILINE)
 
     first, *rest = values()
     assert not (project.root / paths.RUNS).exists()

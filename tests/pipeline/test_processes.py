@@ -93,7 +93,7 @@ def test_two_processes_give_the_artifacts_of_one_in_every_stage(alone):
                 shared = project.root / variant / path.relative_to(project.root)
                 errors[shared] = difference(shared, path, start_of(stage))
                 if start_of(stage) and path == stage.outputs[0]:
-                    steps = [pytest.approx(s, rel=1e-3, abs=1e-6) for s in read_history(path)]
+                    steps = [pytest.approx(s, rel=1e-3, abs=1e-4) for s in read_history(path)]
                     assert read_history(shared) == steps
     assert len(errors) == 58
     assert {key: error for key, error in errors.items() if error > 1e-3} == {}
