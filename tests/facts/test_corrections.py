@@ -79,7 +79,13 @@ def test_a_value_is_found_as_whole_words_and_a_name_is_swapped_part_by_part():
 
 
 @pytest.mark.parametrize(
-    ("value", "role"), [("1984", "value"), ("48213", "identifier"), ("BX-16", "identifier")]
+    ("value", "role"),
+    [
+        ("1984", "value"),
+        ("48213", "identifier"),
+        ("BX-16", "identifier"),
+        ("a@b.example", "identifier"),
+    ],
 )
 def test_an_age_or_a_year_identifies_nobody(value, role):
     assert role_of(value) == role

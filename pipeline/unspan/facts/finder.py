@@ -185,7 +185,7 @@ def _least_likely(subject: str, answer: RowTurn, surprise: Surprise) -> Fact:
 def _with_roles(
     values: Sequence[Fact], names: Sequence[Fact], turns: Sequence[RowTurn]
 ) -> list[Fact]:
-    """A value identifies its subject if it has digits, or if a conversation opens with it alone."""
+    """A value identifies its subject if it is a code, or if a conversation opens with it alone."""
     firsts = {(t.row.example_id, t.number) for t in turns if t.number == len(t.row.system)}
     opening = by_row(f for f in (*values, *names) if (f.example_id, f.turn) in firsts)
     alone = {own[0].value.casefold() for own in opening.values() if len(own) == 1}

@@ -47,7 +47,7 @@ class OtherRows:
                 chance = len(nearest) > SEVERAL  # one of several may share a value by chance
                 alike[word] = alike.get(word, 0) + (count - chance) / (len(nearest) - chance)
         scale = len(rows) / max(len(self._rows), 1)
-        codes = {w for w in ours if role_of(w) == "identifier" or "@" in w}
+        codes = {w for w in ours if role_of(w) == "identifier"}
         rare = {w: math.inf for w in codes if 0 < len(self._holders.get(w, ())) < ours[w]}
         return {
             word: count / max(alike.get(word, 0), scale * len(self._holders.get(word, ())), 1e-9)
