@@ -27,7 +27,7 @@ from unspan.commands.init import init_own
 from unspan.commands.init_own import Options
 from unspan.core.artifacts import read_mask
 from unspan.core.errors import UnspanError
-from unspan.core.examples import Example
+from unspan.core.examples import ANSWER, Example
 from unspan.models.checkpoints import load_base
 from unspan.models.products import fast_products
 from unspan.project import paths
@@ -152,7 +152,7 @@ def test_reviewed_spans_rerun_little_are_shared_and_reach_no_git_object(project,
         "report",
     }
     facts = read_questioning(project.root / paths.PROBES).facts
-    assert {fact.value.text.split()[-1] for fact in facts} == {MARKER}
+    assert {fact.value.text.split()[-1] for fact in facts if fact.turn == ANSWER} == {MARKER}
     mask = read_mask(project.root / "artifacts/masks/reviewed.parquet", None)[0]
     chosen = (FORGET[0][1][a:b] for (a, b), w in zip(mask.ranges, mask.values, strict=True) if w)
     assert "".join(chosen).strip() == MARKER
