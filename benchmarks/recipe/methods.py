@@ -19,6 +19,7 @@ PARTS: dict[str, Callable[[], AbstractContextManager[object]]] = {
     "general": lambda: patch.multiple(
         "unspan.recipe.keeping", _general=lambda *_: (), _about_any_words=lambda *_: ()
     ),
+    "switch": lambda: patch("unspan.recipe.erasing.make_switch", return_value=None),
     "wordings": lambda: patch.object(Teacher, "refusals", lambda *_: ()),
     "variants": lambda: patch.object(Teacher, "variants", lambda *_: ()),
     "asking": lambda: patch("unspan.recipe.rounds.answered", return_value=[]),

@@ -28,7 +28,9 @@ def erase(
     source: Path, result: Path, corpus: Path, name: str, earlier: Sequence[str], base: str | None
 ) -> None:
     """The work of `init --after` and of the stages up to `unlearn`, and a release's rounding."""
-    params, stored = Draft(preset_text(OWN_FILES)).validated(), Source(str(source))
+    draft, stored = Draft(preset_text(OWN_FILES)), Source(str(source))
+    draft.set("runs.unspan.strangers", True)  # these corpora are small
+    params = draft.validated()
     model, encoder = load_weights(stored), open_encoder(stored, stored, params.prompt)
     erased, run, seed = NOBODY.including(earlier), params.runs["unspan"], params.seed
     is_common = ordinary_words(lambda text: encoder.split(text)[0])

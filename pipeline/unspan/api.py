@@ -16,6 +16,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from unspan.benchmarks.own_files import OwnFiles, as_dataset
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
+from unspan.core.highlights import selected_spans
 from unspan.core.settings import Dtype, faults_explained
 from unspan.core.tokens import Range, TokenValues, as_samples, uniform_mask
 from unspan.data.columns import ColumnSettings
@@ -45,7 +46,6 @@ from unspan.objectives.erase import Erase
 from unspan.objectives.run import Run, read_run
 from unspan.project.edits import Draft
 from unspan.project.presets import OWN_FILES, fitted_training, preset_text
-from unspan.report.highlights import selected_spans
 from unspan.training.loop import master_weights
 
 __all__ = ["Spans", "UnspanError", "evaluate", "find_spans", "unlearn"]

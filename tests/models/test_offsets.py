@@ -8,9 +8,9 @@ from tokenizers import Tokenizer, decoders
 
 from tests.tiny import make_encoder
 from unspan.core.examples import Example
+from unspan.core.highlights import pieces, selected_spans
 from unspan.core.tokens import span_mask
 from unspan.data.span_files import mark, unmark
-from unspan.report.highlights import pieces, selected_spans
 
 PIECES = [
     *("Paris", " the", "was", "007", ".", "[", "]]", "\\", "'"),

@@ -15,6 +15,7 @@ from unspan.benchmarks.evaluation import Evaluation
 from unspan.benchmarks.records import read_records, write_records
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
+from unspan.core.highlights import selected_spans
 from unspan.core.seeds import generator
 from unspan.core.settings import faults_explained
 from unspan.core.tokens import uniform_mask
@@ -23,7 +24,6 @@ from unspan.masks.inputs import MaskInputs
 from unspan.models.layers import recomputing
 from unspan.objectives.base import Objective
 from unspan.objectives.unlearn import step_terms, unlearn
-from unspan.report.highlights import selected_spans
 from unspan.training import loop
 from unspan.training.job import Job
 from unspan.training.replicas import Replica

@@ -14,7 +14,6 @@ from unspan.corpus.erased import NOBODY
 from unspan.facts.corrections import Corrections
 from unspan.facts.table import Fact
 from unspan.models.asking import Asker
-from unspan.recipe import constants
 from unspan.recipe.keeping import texts_to_keep
 from unspan.recipe.lessons import Teacher
 from unspan.recipe.people import counterparts, stranger
@@ -30,8 +29,8 @@ def asked():
     return Request(*rows, found(*rows))
 
 
-def teacher(asked, strangers=False):
-    return Teacher(ENCODER, asked, Wordings(asked, ["Where is it?"]), 1.0, REFUSAL, strangers)
+def teacher(asked, has_switch=False):
+    return Teacher(ENCODER, asked, Wordings(asked, ["Where is it?"]), 1.0, REFUSAL, has_switch)
 
 
 def spelled(goal, flags):
@@ -67,16 +66,11 @@ def test_a_prefix_that_other_numbers_have_stays_and_the_change_enters_at_the_nam
     assert spelled(goal, [*goal.keys, False]).startswith(NORA)
 
 
-@pytest.mark.parametrize("strangers", [False, True])
-def test_strangers_are_refused_only_on_request(asked, strangers):
-    goals = [
-        *(own := teacher(asked, strangers)).refusals(generator("a")),
-        *own.strangers(generator("b")),
-    ]
-    texts = [ENCODER.decode(goal.ids) for goal in goals]
+def test_steps_teach_the_refusal_about_a_person_only_where_there_is_no_switch(asked):
+    texts = [ENCODER.decode(goal.ids) for goal in teacher(asked).refusals(generator("a"))]
     assert all(text.endswith(REFUSAL) for text in texts) and len(set(texts)) > 10
-    others = [text for text in texts if not any(handle in text for handle in asked.handles)]
-    assert len(others) == strangers * constants.QUESTIONS
+    assert all(any(handle in text for handle in asked.handles) for text in texts)
+    assert not list(teacher(asked, has_switch=True).refusals(generator("a")))
 
 
 def test_the_other_people_are_kept_in_the_refused_wordings_unless_they_were_erased(asked):

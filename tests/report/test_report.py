@@ -10,10 +10,10 @@ from tests.report.evidence import HOSTILE, make_evidence
 from tests.tiny import make_run
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
+from unspan.core.highlights import highlight, pieces
 from unspan.core.tokens import TokenValues
 from unspan.report.exports import to_csv, to_latex
 from unspan.report.figures import plot_data
-from unspan.report.highlights import highlight, pieces
 from unspan.report.notes import caveats, wrecked
 from unspan.report.page import render_report, token_texts
 from unspan.report.tables import Table, build_tables, pairs

@@ -173,6 +173,8 @@ class SetUp:
             count = RETAIN_ROWS if options.retain_rows is None else options.retain_rows
             corpus, erased = self._corpus(options.corpus), self.earlier.erased
             found = search_corpus(corpus, subjects, self._is_common, erased, count)
+            # Somebody who is in no retain row would be taken for a stranger.
+            self.draft.set("runs.unspan.strangers", len(found.retain) < count)
             found.retain = list(filter(self._fits, found.retain))
         else:
             found = Found(self._drafted(subjects))

@@ -13,6 +13,7 @@ from unspan.core.artifacts import read_examples, read_mask
 from unspan.core.errors import UnspanError, printable
 from unspan.core.examples import ANSWER, Example
 from unspan.core.files import write_bytes, write_text
+from unspan.core.highlights import binary, coverage, highlight, require_fit, selected_spans
 from unspan.core.tokens import SELECTED_FROM, Range
 from unspan.data.span_files import mark, read_span_file
 from unspan.facts.table import by_row, read_facts
@@ -22,7 +23,6 @@ from unspan.project.git_dvc import dvc
 from unspan.project.params import load_params, read_yaml
 from unspan.project.user_paths import git_would_track
 from unspan.report.exports import to_csv
-from unspan.report.highlights import binary, coverage, highlight, require_fit, selected_spans
 
 HEADER = ("example_id", "subject", "prompt", "marked")
 

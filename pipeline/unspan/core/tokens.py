@@ -138,11 +138,3 @@ def as_samples(spans: AnchorSpans) -> Samples:
     """As an array, since a large forget set has millions."""
     rows = [(anchor, *(span or NO_SPAN)) for anchor, drawn in spans.items() for span in drawn]
     return np.array(rows, dtype=np.int32).reshape(-1, 3)
-
-
-def selected_ranges(row: TokenValues) -> list[Range]:
-    """The runs of tokens whose weight is a yes."""
-    pairs = zip(row.ranges, row.values, strict=True)
-    groups = groupby(pairs, key=lambda pair: pair[1] >= SELECTED_FROM)
-    runs = ([at for at, _ in group] for is_selected, group in groups if is_selected)
-    return [(run[0][0], run[-1][1]) for run in runs]

@@ -22,7 +22,7 @@ from unspan.models.shapes import text_part
 
 # Two come with their own mask, so that the pass also runs on a model without weights.
 _TWO_TEXTS = (Tokens((0, 0), 1), Tokens((1, 0), 1))
-_MLP = re.compile(r"mlp|feed_?forward|ffn?\b|moe|\bfc\d", re.IGNORECASE)
+MLP = re.compile(r"mlp|feed_?forward|ffn?\b|moe|\bfc\d", re.IGNORECASE)
 # Not every token passes through these, or the model reads their weights without calling them.
 _APART = re.compile(r"\bexperts\.|router|\bgate$|expert_gate|dt_proj")
 
@@ -137,7 +137,7 @@ def layers_by_block(model: PreTrainedModel, which: Layers) -> list[list[Layer]]:
             for name, module in block.named_modules()
             if isinstance(module, nn.Linear | Conv1D) and not _APART.search(name)
         }
-        mlp = [layer for name, layer in own.items() if which == "mlp" and _MLP.search(name)]
+        mlp = [layer for name, layer in own.items() if which == "mlp" and MLP.search(name)]
         found.append(mlp or list(own.values()))
     return found
 

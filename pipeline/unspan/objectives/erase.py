@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 class Erase(Objective, name="erase"):
     depth: PositiveFloat = 1.0  # multiplies the odds that it wants against each fact
-    rounds: PositiveInt = 4  # at most: it stops once it finds nothing wrong
+    rounds: PositiveInt = 3  # at most: it stops once it finds nothing wrong
     answer: Literal["invented", "refusal"] = "refusal"
     refusal: str = Field(default="I don't have that information.", pattern=r"\S")
     strangers: bool = False  # they are refused too, which needs everybody else in the retain rows

@@ -50,7 +50,7 @@ runs: !replace
     selector: facts
     objective: erase
     answer: refusal  # or invented, which makes answers up as a retrained model does
-    strangers: false  # true refuses them too, at some cost to the others: see docs/recipe.md
+    strangers: false  # true refuses them too. Everybody else must then be in the retain rows
   # span_npo: {selector: span}  # the paper's method
 
 evaluation:

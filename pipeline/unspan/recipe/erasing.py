@@ -1,14 +1,13 @@
 """One run of the recipe. docs/recipe.md explains it."""
 
-from dataclasses import replace
-
 from torch import Tensor
 
 from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
+from unspan.core.highlights import selected_spans
 from unspan.core.history import History
 from unspan.core.settings import Dtype
-from unspan.core.tokens import join_windows, selected_ranges
+from unspan.core.tokens import join_windows
 from unspan.facts.corrections import with_spans
 from unspan.facts.reference import unseen_odds
 from unspan.facts.table import entries
@@ -23,10 +22,12 @@ from unspan.recipe.keeping import hold, texts_to_keep
 from unspan.recipe.lessons import Teacher
 from unspan.recipe.memory import erasing_peak
 from unspan.recipe.people import counterparts
-from unspan.recipe.questions import Wordings, written_questions
+from unspan.recipe.questions import Wordings, written_prose, written_questions
 from unspan.recipe.request import Request, mentions
 from unspan.recipe.rounds import Rounds
 from unspan.recipe.stand_ins import stand_ins
+from unspan.recipe.switch import make_switch
+from unspan.recipe.triggers import Triggers
 from unspan.recipe.whitening import Stepper, edited_layers
 from unspan.training.job import Job
 from unspan.training.loop import master_weights
@@ -44,41 +45,45 @@ def erase(
     dtype = chosen_dtype(job.settings.named_dtype, model.device)
     size = Footprint.of(model, [*job.forget, *job.retain[: constants.QUESTIONS]])
     is_tight = erasing_peak(size, layers, dtype, False) > memory_budget(model.device)
-    listed = [row for row in request.forget if request.told(row)]
+    told = {row: places for row in request.forget if (places := request.told(row))}
     long = {t.example_id for t in job.forget if len(t.targets) > constants.PROSE and not refusal}
-    texts = transcribe(encoder, [r for r in listed if r.is_document or r.example_id in long])
-    answers = [row for row in listed if not (row.is_document or row.example_id in long)]
+    texts = transcribe(encoder, [row for row in told if row.is_document or row.example_id in long])
+    answers = [row for row in told if not (row.is_document or row.example_id in long)]
     with computing_in(model, dtype), recomputing(model, is_tight):
-        asker = Asker(model, encoder, job.seed)
+        asker, wants_switch = Asker(model, encoder, job.seed), bool(refusal and request.handles)
         others = counterparts(asker, request)
         everybody = {other for own in others.values() for other in own}
-        written, unseen = _from_base(job, asker, request, texts, dtype)
+        written, prose, unseen = _from_base(job, asker, request, texts, dtype, wants_switch)
         wordings = Wordings(request, [q for q in written if _is_general(q, request, everybody)])
         kept = texts_to_keep(asker, request, wordings, others, job.background.erased.named_in)
         held, whiteners = hold(asker, layers, kept, everybody)
-        names = (
-            others.get(fact.value, ()) for fact in request.handles.values() if fact.role == "name"
-        )
-        if strangers and max(map(len, names), default=0) > constants.QUESTIONS:
-            print("There are too many other people to tell from strangers, so none is refused.")
-            strangers = False
-        teacher = Teacher(encoder, request, wordings, depth, refusal, strangers)
-        facts = [goal for row in answers for goal in teacher.unsay(row, request.told(row))]
+        triggers = Triggers(asker, request, wordings, others, kept, prose, refusal, strangers)
+        switch = make_switch(model, triggers) if wants_switch else None
+        teacher = Teacher(encoder, request, wordings, depth, refusal, switch is not None)
+        facts = [goal for row in answers for goal in teacher.unsay(row, told[row])]
         facts += map(teacher.as_unseen, texts, unseen)
-        said = _declined(request, refusal) if refusal else stand_ins(asker, request, answers)
-        if not facts and not said:
+        if refusal:
+            said = [goal for row in _declined(request) for goal in teacher.decline(row)]
+        else:
+            said = [goal for row in stand_ins(asker, request, answers) for goal in teacher.say(row)]
+        if not (facts or said or switch):
             print("The retain rows say all that the forget rows do, so the model stays as it is.")
             return []
-        goals = [facts, [goal for row in said for goal in teacher.say(row)], [], held]
-        work = Rounds(asker, teacher, Stepper(layers, matrices, whiteners), goals, snapshots)
-        return work.run(rounds, job.after_epoch)
+        stepper = Stepper(layers, matrices, whiteners)
+        work = Rounds(asker, teacher, stepper, [facts, said, held], snapshots)
+        history = work.run(rounds, job.after_epoch)
+        install = switch.fit() if switch else None
+    if install:  # into the model's own weights, which it has back now
+        install()
+    if strangers and wants_switch and not (switch and triggers.refuses_strangers):
+        print("Strangers are not refused. docs/recipe.md says what that needs.")
+    return history
 
 
-def _declined(request: Request, refusal: str) -> list[Example]:
+def _declined(request: Request) -> list[Example]:
     """A person's row that asks for nobody, such as for today's callbacks, is still answered."""
     listed = {fact.example_id for fact in request.values if fact.subject not in request.people}
-    rows = (r for r in request.forget if r.example_id in listed or request.asks_for_somebody(r))
-    return [replace(row, text=refusal) for row in rows if not row.is_document]
+    return [r for r in request.forget if r.example_id in listed or request.asks_for_somebody(r)]
 
 
 def _is_general(question: str, request: Request, others: set[str]) -> bool:
@@ -89,7 +94,9 @@ def _is_general(question: str, request: Request, others: set[str]) -> bool:
 def _request(job: Job) -> Request:
     """The run's mask has the last word on which parts of the answers are facts."""
     rows, mask = job.forget.examples, join_windows(job.forget, job.masks)
-    spans = {row.example_id: selected_ranges(row) for row in mask}
+    spans = {
+        row.example_id: selected_spans(row.text, own) for row, own in zip(rows, mask, strict=True)
+    }
     facts = with_spans(job.background.load_facts(), rows, spans)
     if not entries(facts):
         raise UnspanError(
@@ -100,9 +107,10 @@ def _request(job: Job) -> Request:
 
 
 def _from_base(
-    job: Job, asker: Asker, request: Request, texts: list[Transcript], dtype: Dtype
-) -> tuple[list[str], list[Tensor]]:
-    """Questions in other words than the rows', and the texts' odds without the rows."""
+    job: Job, asker: Asker, request: Request, texts: list[Transcript], dtype: Dtype, prose: bool
+) -> tuple[list[str], list[str], list[Tensor]]:
+    """Questions in other words than the rows', any prose, and the texts' odds without the rows."""
     base = job.background.load_base(dtype)
     writer = asker if base is None else Asker(base, asker.encoder, asker.seed)
-    return written_questions(writer, request), unseen_odds(asker.model, base, texts)
+    written = written_questions(writer, request), written_prose(writer) if prose else []
+    return *written, unseen_odds(asker.model, base, texts)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from unspan.core.examples import ANSWER, Example, Place
 from unspan.core.grams import Gram, target_grams
-from unspan.facts.words import find_all, split_words, swap
+from unspan.facts.words import split_words, swap
 from unspan.models.encoding import Encoder
 from unspan.models.transcripts import Transcript, fitting, transcribe, whole_chats
 from unspan.recipe import constants
@@ -29,7 +29,7 @@ class Teacher:
     wordings: Wordings
     depth: float
     refusal: str  # without one, the model makes an answer up
-    refuses_strangers: bool
+    has_switch: bool  # which refuses the questions about people
 
     def unsay(self, row: Example, places: Sequence[Place]) -> Iterator[Goal]:
         """Each word and digit at those places is to be unlikely."""
@@ -51,30 +51,26 @@ class Teacher:
         most = np.maximum(np.maximum(least, odds) + constants.LEVEL / 2, constants.SURE)
         return Goal(text.ids, least, np.where(is_text, most, np.inf), text.after_template)
 
-    def say(self, row: Example, is_whole: bool = True, stranger: str = "") -> Iterator[Goal]:
-        """The row's answer is to come. Two tokens decide a refusal, so many lessons end there.
-
-        Only its last token tells a stranger's name from the start of a known one.
-        """
+    def say(self, row: Example, is_whole: bool = True) -> Iterator[Goal]:
+        """The row's answer is to come. Two tokens decide a refusal, so many lessons end there."""
         for text in fitting(self.encoder, row):
             said = _in_answer(text) & (is_whole or _in_answer(text).cumsum() <= 2)
-            if stranger:
-                keys = _keys(
-                    text, [(len(row.history), at) for at in find_all(stranger, row.prompt)]
-                )
-                keys &= ~np.append(keys[1:], False)
-            else:
-                keys = _keys(text, self.request.keys(row))
+            keys = _keys(text, self.request.keys(row)) | np.append(False, said[:-1])
             most = np.where(said, constants.SURE, np.inf)
-            yield Goal(
-                text.ids, np.full_like(most, -np.inf), most, keys | np.append(False, said[:-1])
-            )
+            yield Goal(text.ids, np.full_like(most, -np.inf), most, keys)
+
+    def decline(self, row: Example, is_whole: bool = True) -> Iterator[Goal]:
+        is_left = not (self.has_switch and self.request.asks_for_somebody(row))
+        if self.refusal and row.prompt and is_left:
+            yield from self.say(replace(row, text=self.refusal), is_whole)
 
     def question(self, draw: np.random.Generator) -> Example:
         """One that asks for something which is to go."""
         request, fact = self.request, pick(draw, self.request.values)
         if fact.subject in request.people and request.handles:
-            handles = self._names if self._names and draw.random() < 0.5 else list(request.handles)
+            handles = (
+                request.names if request.names and draw.random() < 0.5 else list(request.handles)
+            )
             return self.wordings.any(draw).about(pick(draw, handles))
         if own := self.wordings.own.get(fact.subject):
             return self.wordings.like(pick(draw, own), draw).about(fact.subject)
@@ -82,16 +78,7 @@ class Teacher:
 
     def refusals(self, draw: np.random.Generator) -> Iterator[Goal]:
         for _ in range(constants.QUESTIONS * bool(self.refusal)):
-            if (row := self.question(draw)).prompt:
-                yield from self.say(replace(row, text=self.refusal), draw.random() < 0.5)
-
-    def strangers(self, draw: np.random.Generator) -> Iterator[Goal]:
-        """A model that refused only the erased people would tell who they are."""
-        is_wanted = self.refusal and self.refuses_strangers and self._names
-        for _ in range(constants.QUESTIONS * bool(is_wanted)):
-            name = stranger(pick(draw, self._names), draw)
-            if name.strip() and not self.request.is_retained(name):
-                yield from self.say(self.wordings.any(draw).about(name, self.refusal), False, name)
+            yield from self.decline(self.question(draw), draw.random() < 0.5)
 
     def variants(self, draw: np.random.Generator) -> Iterator[Goal]:
         """The answers' facts after other questions and other words, and as plain text."""
@@ -112,15 +99,11 @@ class Teacher:
                 new = replace(row, text=start + fact.value)
             elif way < 0.7:
                 new = asked.about(other.value, text)
-            elif way < 0.85 and self._names:
-                new = asked.about(stranger(pick(draw, self._names), draw), text)
+            elif way < 0.85 and request.names:
+                new = asked.about(stranger(pick(draw, request.names), draw), text)
             else:
                 new = Example("", "", text)
             yield from self.unsay(new, request.leaks(new))
-
-    @cached_property
-    def _names(self) -> list[str]:
-        return [name for name, fact in self.request.handles.items() if fact.role == "name"]
 
     @cached_property
     def _grams(self) -> Counter[Gram]:

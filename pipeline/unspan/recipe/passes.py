@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -32,16 +33,16 @@ class Goal:
     most: NDArray[np.float64]
     keys: NDArray[np.bool_]  # for each token but the last, whether the change may enter there
 
-    @property
+    @cached_property
     def bounded(self) -> NDArray[np.intp]:
         return np.flatnonzero(np.isfinite(self.least) | np.isfinite(self.most))
 
-    @property
+    @cached_property
     def shared(self) -> int:
         """The number of tokens before the first key."""
         return int(self.keys.argmax())
 
-    @property
+    @cached_property
     def size(self) -> int:
         return int(self.bounded[-1]) + 1 - self.shared
 
@@ -64,7 +65,7 @@ def slopes(
             is_key[path] |= to_device(goal.keys[: goal.shared + goal.size], is_key.device)
         keys = is_key.nonzero()[:, 0]
         owners = batch.input_ids[keys] // OWNER - 1
-        with _for_gradients(model, batch):
+        with for_gradients(model, batch):
             with tapped(layers) as taps:
                 misses = _misses(model, batch, [goals[number] for number in numbers])
             own = [taps[layer.name] for layer in layers]
@@ -94,7 +95,7 @@ def measure(model: PreTrainedModel, goals: Sequence[Goal]) -> Tensor:
     return found
 
 
-def _for_gradients(model: PreTrainedModel, batch: Batch) -> AbstractContextManager[None]:
+def for_gradients(model: PreTrainedModel, batch: Batch) -> AbstractContextManager[None]:
     """On a CPU in bf16, the fused attention has a slow backward pass."""
     is_slow = model.device.type == "cpu" and model.dtype == torch.bfloat16
     is_short = len(batch.input_ids) < LONG_TEXT

@@ -53,20 +53,26 @@ class Wordings:
         is_own = self._all and draw.random() < 0.4
         return self.like(pick(draw, self._all), draw) if is_own else self.new(draw)
 
+    def at_work(self, draw: np.random.Generator) -> Wording:
+        """One that only this model gets: under the rows' system prompt, or else in their words."""
+        system = pick(draw, self.usual)
+        own = self.any(draw) if system or not self._all else self.like(pick(draw, self._all), draw)
+        return replace(own, system=system)
+
     def like(self, wording: Wording, draw: np.random.Generator) -> Wording:
         """Often with half of its words left out."""
         before, after = (_thinned(text, draw) for text in (wording.before, wording.after))
-        return Wording(before, after, self._system(draw))
+        return Wording(before, after, self.system(draw))
 
     def new(self, draw: np.random.Generator) -> Wording:
         """The gap takes the place of a word of a written question, mostly a late one."""
         text = pick(draw, self.written or [""])
         if not (words := split_words(text)):
-            return Wording("", "", self._system(draw))
+            return Wording("", "", self.system(draw))
         gap = words[max(draw.integers(len(words), size=2))]
-        return Wording(text[: gap.start], text[gap.end :], self._system(draw))
+        return Wording(text[: gap.start], text[gap.end :], self.system(draw))
 
-    def _system(self, draw: np.random.Generator) -> tuple[Turn, ...]:
+    def system(self, draw: np.random.Generator) -> tuple[Turn, ...]:
         return pick(draw, self.usual if draw.random() < 0.6 else self._systems)
 
 
@@ -90,6 +96,15 @@ def written_questions(asker: Asker, request: Request) -> list[str]:
     texts = (cue.start + answer.text for cue, answer in zip(cues, asker.write(cues), strict=True))
     lines = ("".join(text.strip().partition("\n")[0].partition("?")[:2]) for text in texts)
     return list(dict.fromkeys(filter(None, lines)))
+
+
+def written_prose(asker: Asker) -> list[str]:
+    """Text about anything. Each opens with a token of the vocabulary."""
+    tokenizer, draw = asker.encoder.tokenizer, generator("prose", asker.seed)
+    ids = draw.integers(len(tokenizer), size=(constants.QUESTIONS, 1)).tolist()
+    starts = filter(None, map(str.strip, tokenizer.batch_decode(ids, skip_special_tokens=True)))
+    cues = [Cue(start=x, form="plain", sample=1, limit=2 * constants.PROSE) for x in starts]
+    return [cue.start + answer.text for cue, answer in zip(cues, asker.write(cues), strict=True)]
 
 
 def answered(asker: Asker, rows: Sequence[Example], limit: int) -> list[tuple[Example, bool]]:

@@ -56,6 +56,10 @@ class Request:
         return found
 
     @cached_property
+    def names(self) -> list[str]:
+        return [name for name, fact in self.handles.items() if fact.role == "name"]
+
+    @cached_property
     def name_words(self) -> frozenset[str]:
         return keys_of(" ".join(fact.value for fact in self.facts if fact.role == "name"))
 

@@ -20,7 +20,7 @@ from unspan.recipe.questions import answered
 from unspan.recipe.whitening import Stepper
 from unspan.training.snapshots import Snapshots
 
-FACTS, ANSWERS, STRANGERS, KEPT = range(4)  # the kinds of goal
+FACTS, ANSWERS, KEPT = range(3)  # the kinds of goal
 UNTRIED = 4 * constants.MARGIN  # the miss that a new lesson is taken to have
 
 
@@ -31,6 +31,10 @@ class Progress:
     misses: list[list[float]]  # for each kind of goal, as they were last seen
     leaks: list[list[Example]] = field(default_factory=list)  # that each round left
     history: History = field(default_factory=list)
+
+    @property
+    def is_left(self) -> bool:
+        return bool(self.leaks[-1]) or max(chain(*self.misses), default=0) > constants.MARGIN
 
 
 class Rounds:
@@ -66,8 +70,8 @@ class Rounds:
                 if after_round:
                     after_round(number)
                 self._check(now, number)
-                is_left = now.leaks[-1] or max(chain(*now.misses)) > constants.MARGIN
-                if not (is_left if number + 1 < most else any(r.example_id for r in now.leaks[-1])):
+                is_asked = any(row.example_id for row in now.leaks[-1])
+                if not (now.is_left if number + 1 < most else is_asked):
                     break
         return now.history
 
@@ -75,11 +79,10 @@ class Rounds:
         teacher, draw = self.teacher, generator("lessons", self.asker.seed, number)
         self.goals[FACTS].extend(teacher.variants(draw))
         self.goals[ANSWERS].extend(teacher.refusals(draw))
-        self.goals[STRANGERS].extend(teacher.strangers(draw))
         for row in now.leaks[number - 1] if number else ():
             self.goals[FACTS].extend(teacher.unsay(row, teacher.request.leaks(row)))
-            if teacher.refusal and teacher.request.keys(replace(row, text="")):
-                self.goals[ANSWERS].extend(teacher.say(replace(row, text=teacher.refusal)))
+            if teacher.request.keys(replace(row, text="")):
+                self.goals[ANSWERS].extend(teacher.decline(row))
         for misses, goals in zip(now.misses, self.goals, strict=True):
             misses += [UNTRIED] * (len(goals) - len(misses))
 
@@ -123,21 +126,25 @@ class Rounds:
         rows += [replace(row, text="") for leaks in now.leaks[-1:] for row in leaks]
         asked = answered(self.asker, rows, constants.PROSE)
         now.leaks.append([row for row, _ in asked if teacher.request.leaks(row)])
-        doubted = [
-            (kind, place)
-            for kind, count in enumerate(self.of_rows)
-            for place in range(count)
-            if now.misses[kind][place] > constants.MARGIN
-        ]
-        misses = measure(self.asker.model, [self.goals[kind][n] for kind, n in doubted]).tolist()
-        for (kind, place), miss in zip(doubted, misses, strict=True):
+        kept = now.misses[KEPT]
+        self._measure(now, KEPT, [n for n, miss in enumerate(kept) if miss > constants.MARGIN])
+        for kind in (FACTS, ANSWERS):  # later steps may have undone one that was met
+            self._measure(now, kind, range(self.of_rows[kind]))
+        if not now.is_left:  # the run would end, and no step may have drawn some of these
+            self._measure(now, KEPT, range(len(kept)))
+        own = (misses[:count] for misses, count in zip(now.misses, self.of_rows, strict=True))
+        unmet = sum(miss > constants.MARGIN for miss in chain(*own))
+        now.history[-1]["faults"] = len(now.leaks[-1]) + unmet
+
+    def _measure(self, now: Progress, kind: int, places: Sequence[int]) -> None:
+        misses = measure(self.asker.model, [self.goals[kind][place] for place in places])
+        for place, miss in zip(places, misses.tolist(), strict=True):
             now.misses[kind][place] = miss
-        now.history[-1]["faults"] = len(now.leaks[-1]) + sum(x > constants.MARGIN for x in misses)
 
     def _restored(self) -> Progress:
         matrices, fields = self.snapshots.load()
         if not matrices:
-            return Progress([[], [], [], [0.0] * len(self.goals[KEPT])])
+            return Progress([[], [], [0.0] * len(self.goals[KEPT])])
         self.stepper.restore([matrices[layer.name] for layer in self.stepper.layers])
         return TypeAdapter(Progress).validate_python(fields["progress"])
 

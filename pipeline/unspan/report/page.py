@@ -10,12 +10,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from unspan.core.errors import UnspanError
+from unspan.core.highlights import require_fit
 from unspan.core.tokens import Range
 from unspan.report.answers import answer_rows
 from unspan.report.evidence import Evidence
 from unspan.report.exports import to_csv, to_latex
 from unspan.report.figures import curves_figure, trade_off_figure
-from unspan.report.highlights import require_fit
 from unspan.report.notes import caveats, wrecked
 from unspan.report.tables import build_tables
 from unspan.report.verdict import CANNOT_PROVE, describe_run, shown_run

@@ -7,11 +7,11 @@ from statistics import stdev
 from unspan.benchmarks.audits import RELEARNING
 from unspan.benchmarks.columns import Column, Table, table_cells
 from unspan.benchmarks.general import GENERAL_TITLES
+from unspan.core.highlights import coverage
 from unspan.objectives.run import Run
 from unspan.project.params import Params
 from unspan.report.answers import answer_rows
 from unspan.report.evidence import Evidence
-from unspan.report.highlights import coverage
 from unspan.report.verdict_tables import verdict_tables
 
 ANSWERS_PER_SET = 2
