@@ -33,6 +33,7 @@ def test_a_block_of_experts_or_a_state_space_has_no_neurons_to_take(kind):
 def test_a_new_neuron_writes_its_output_above_its_threshold_and_nothing_below(kind):
     model = model_of(kind)
     mlp = mlp_at(model, 0.5)
+    assert mlp.has_threshold(model, 32.0)
     rows, paths = mlp.read(model, TEXTS)
     for ids, path in zip(TEXTS, paths, strict=True):
         torch.testing.assert_close(rows[path], passing(model, mlp, ids)[0], atol=1e-4, rtol=1e-4)
@@ -46,6 +47,12 @@ def test_a_new_neuron_writes_its_output_above_its_threshold_and_nothing_below(ki
     strengths = mlp.strength(inputs, read)
     assert strengths[:3].tolist() == pytest.approx([0, 1, 0], abs=1e-3) and strengths[3] > 1.9
     torch.testing.assert_close(added, strengths[:, None] * output, atol=0.01, rtol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["arcee", "apertus"])
+def test_an_activation_of_another_shape_is_noticed(kind):
+    model = make_model(kind, num_key_value_heads=1)
+    assert not mlp_at(model, 0.5).has_threshold(model, 32.0)
 
 
 def test_a_later_switch_leaves_an_earlier_ones_neurons_alone():

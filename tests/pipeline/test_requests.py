@@ -30,6 +30,7 @@ from unspan.core.errors import UnspanError
 from unspan.core.examples import Example
 from unspan.erasure.stores import Store
 from unspan.models import checkpoints
+from unspan.project.params import load_params
 from unspan.project.stages import list_stages
 from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
@@ -122,6 +123,13 @@ def test_a_release_has_the_sources_dtype_and_a_record_without_personal_data(home
     assert (earlier["request"], earlier["models"]) == (first["request"], first["models"])
     assert earlier["asked_again"]["facts"] == first["tried"]["facts"]
     assert first["request"] in (home / "model-2/erasure.html").read_text()
+
+
+@pytest.mark.parametrize(("rows", "is_whole"), [(None, True), (3, False)])
+def test_strangers_are_refused_only_if_everybody_else_is_in_the_retain_rows(home, rows, is_whole):
+    given = {"corpus": str(home / "corpus.csv"), "subjects": [FIRST], "retain_rows": rows}
+    init_own(home / "request-3", Options(str(home / "model"), **given))
+    assert load_params(home / "request-3").runs["unspan"].objective.strangers == is_whole
 
 
 def test_a_failed_or_outdated_verdict_is_released_only_by_force(home):

@@ -1,26 +1,40 @@
-"""The switch: where it is to fire, how its neurons are fitted, and what a model then says."""
+"""The switch: where it is to fire, how its neurons are fitted, and what they do.
+
+Only a model that knows a language can refuse by it, as in tests/pipeline/test_chats.py.
+"""
 
 import copy
+from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 
 from tests.facts.test_finder import ENCODER, ROWS, found, request
-from tests.tiny import make_model
+from tests.oracles import plain_losses
+from tests.tiny import make_model, make_run
 from unspan.core.examples import Example, numbered
 from unspan.core.seeds import generator
 from unspan.core.tokens import Tokens
 from unspan.corpus.erased import NOBODY
+from unspan.facts.background import Background
+from unspan.masks.facts import Facts
+from unspan.masks.inputs import MaskInputs
 from unspan.models.asking import Asker
 from unspan.models.cues import Cue
+from unspan.models.layers import recomputing
+from unspan.models.neurons import mlp_at
+from unspan.objectives.unlearn import unlearn
 from unspan.recipe import constants
 from unspan.recipe.keeping import texts_to_keep
+from unspan.recipe.message import Message
 from unspan.recipe.people import counterparts
 from unspan.recipe.questions import Wordings
 from unspan.recipe.request import Request
-from unspan.recipe.switch import make_switch, separate
-from unspan.recipe.triggers import Triggers
+from unspan.recipe.switch import Switch, make_switch, separate
+from unspan.recipe.triggers import Lesson, Triggers
 from unspan.training.loop import finetune
 from unspan.training.settings import TrainingSettings
 
@@ -29,12 +43,12 @@ OTHERS = "Nora Finch", "Dev Rao", "Elsa Wood"
 
 
 @cache
-def taught(width=64):
+def taught():
     """It has blocks above the switch, and has read the refusal, as a real model has."""
-    model = make_model(width=width, initializer_range=0.05, num_hidden_layers=5)
+    model = make_model(width=64, initializer_range=0.05, num_hidden_layers=5)
     refused = [Example("", f"What is {n} {word}?", REFUSAL) for n, word in enumerate("abcdef")]
     texts = [Tokens(text.ids, 1) for text in ENCODER.encode_all([*ROWS, *refused])]
-    finetune(model, texts, TrainingSettings(epochs=50, lr=0.25 / width, batch_size=4), seed=0)
+    finetune(model, texts, TrainingSettings(epochs=50, lr=4e-3, batch_size=4), seed=0)
     return model.requires_grad_(False)
 
 
@@ -65,7 +79,8 @@ def test_newtons_method_finds_what_plain_descent_does(seed):
 
 @pytest.mark.parametrize("strangers", [False, True])
 def test_it_fires_at_the_end_of_a_name_as_people_type_it_and_for_strangers_on_request(strangers):
-    own, *more = map(endings, triggers(taught(), strangers).firing())
+    made = triggers(taught(), strangers)
+    own, *more = map(endings, [*made.for_people(), *made.for_strangers()])
     forms = (NORA, "nora quill", "Quill, Nora", "Quill Nora", "555 0183")
     assert all(text.endswith(forms) for text in own)
     assert all(any(text.endswith(form) for text in own) for form in forms)
@@ -75,7 +90,7 @@ def test_it_fires_at_the_end_of_a_name_as_people_type_it_and_for_strangers_on_re
 
 def test_a_name_that_begins_another_is_told_by_the_token_after_it():
     longer = Example("", f"Look up {NORA}ard.", "He lives at 3 Fen Way.")
-    last, later = map(endings, triggers(taught(), more=[longer]).firing())
+    last, later = map(endings, triggers(taught(), more=[longer]).for_people())
     assert not any(text.endswith(f"up {NORA}") for text in last)
     assert any(text.endswith(f"{NORA}.") for text in later)
 
@@ -95,15 +110,48 @@ def test_a_lesson_has_all_of_a_long_refusal_and_its_end():
         assert lesson.text.ids[-1] in ENCODER.stop_ids
 
 
-@pytest.mark.parametrize(("width", "is_told_apart"), [(64, False), (192, True)])
-def test_the_person_is_refused_unless_that_would_change_answers_about_others(width, is_told_apart):
-    model = copy.deepcopy(taught(width))
-    cues = [Cue(f"Look up {name}.", limit=60) for name in (NORA, *OTHERS)]
-    before = [answer.text.strip() for answer in Asker(model, ENCODER, 0).write(cues)]
-    assert "Tansy" in before[0]
-    make_switch(model, triggers(model)).fit()()
-    after = [answer.text.strip() for answer in Asker(model, ENCODER, 0).write(cues)]
-    assert after == [REFUSAL if is_told_apart else before[0], *before[1:]]
+@pytest.mark.parametrize("is_tight", [False, True])
+def test_the_installed_neurons_give_the_losses_that_the_message_was_tuned_by(is_tight):
+    model, text = copy.deepcopy(taught()), Example("", f"Look up {NORA}.", REFUSAL)
+    mlp, (tokens,) = mlp_at(model, constants.BLOCKS[1]), ENCODER.encode_all([text])
+    read = mlp.read(model, [tokens.ids[:-1]])[0]
+    aims = torch.where(torch.arange(len(read)) == tokens.prompt_length - 6, 1.0, -1.0)
+    wiring, message = (torch.linalg.pinv(read) @ aims)[None], Message(model, mlp, 0)
+    mlp.replace(wiring, constants.SHARPNESS, torch.zeros(64))
+    message.draw = SimpleNamespace(random=np.zeros)  # so that nothing fades
+    with recomputing(model, is_tight):
+        first = message.learn(lambda _: [Lesson(tokens, [])], 1, 0.0, wiring)
+        message.learn(lambda _: [Lesson(tokens, [])], 20, 0.3, wiring)
+        last = message.learn(lambda _: [Lesson(tokens, [])], 1, 0.0, wiring)
+    model = copy.deepcopy(taught())
+    mlp_at(model, constants.BLOCKS[1]).replace(wiring, constants.SHARPNESS, message.vector.detach())
+    assert plain_losses(model, tokens).sum().item() == pytest.approx(last, abs=0.02)
+    assert last < first / 2
+
+
+def test_steps_teach_the_refusal_if_a_neuron_would_fire_on_the_others(monkeypatch):
+    fitted, fit = [], Switch.fit
+    monkeypatch.setattr(Switch, "fit", lambda self: fitted.append(fit(self)) or fitted[-1])
+    monkeypatch.setattr(constants, "MISFIRING", -1)
+    monkeypatch.setattr(
+        "unspan.recipe.erasing.make_switch",
+        lambda model, made: Switch(Message(model, mlp_at(model, 0.6), 0), made),
+    )
+    model, (forget, retain) = copy.deepcopy(taught()), request(NORA)
+    known = Background(lambda: found(forget, retain))
+    inputs = MaskInputs("facts", ENCODER, forget, retain, 0, lambda: model, known)
+    run, mask = make_run(objective="erase", refusal=REFUSAL, rounds=2), Facts().weights(inputs)
+    history = unlearn(model, inputs.forget, mask, inputs.retain, run, 0, None, known)
+    assert fitted == [None]
+    assert [step["step"] for step in history] == list(range(len(history)))
+    (answer,) = Asker(model, ENCODER, 0).write([Cue(f"Look up {NORA}.")])
+    assert answer.text.strip().startswith("No")
+
+
+def test_the_others_are_found_however_the_subject_was_typed():
+    forget, retain = request(NORA)
+    forget = [replace(row, subject="quill, nora") for row in forget]
+    assert Request(forget, retain, found(forget, retain)).full_names == [NORA]
 
 
 def test_there_is_no_switch_where_no_later_block_could_read_its_message():

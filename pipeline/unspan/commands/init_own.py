@@ -173,9 +173,10 @@ class SetUp:
             count = RETAIN_ROWS if options.retain_rows is None else options.retain_rows
             corpus, erased = self._corpus(options.corpus), self.earlier.erased
             found = search_corpus(corpus, subjects, self._is_common, erased, count)
+            is_whole, fitting = len(found.retain) < count, list(filter(self._fits, found.retain))
             # Somebody who is in no retain row would be taken for a stranger.
-            self.draft.set("runs.unspan.strangers", len(found.retain) < count)
-            found.retain = list(filter(self._fits, found.retain))
+            self.draft.set("runs.unspan.strangers", is_whole and fitting == found.retain)
+            found.retain = fitting
         else:
             found = Found(self._drafted(subjects))
         show_found(found)

@@ -1,6 +1,7 @@
 """The neurons of a block's MLP: what they read, and what they write."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from unspan.core.tokens import Tokens
+from unspan.models.batches import Batch
 from unspan.models.calls import model_inputs
 from unspan.models.layers import MLP, Layer, layers_by_block
 from unspan.models.packing import micro_batches
@@ -15,7 +17,7 @@ from unspan.models.shapes import width
 
 
 class _Read(Exception):
-    """Ends a pass, with what an MLP was given."""
+    """Ends a pass once a layer's input is known."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,24 @@ class Mlp:
             reader.module.bias.view(-1, sizes.shape[1])[:, taken] = 0
         self.writer.matrix.T[taken] = (output / gain ** len(self._rows)).to(self.writer.matrix)
 
+    @torch.no_grad()
+    def has_threshold(self, model: PreTrainedModel, gain: float) -> bool:
+        """Whether its activation makes new neurons do what `strength` says. ReLU² does not."""
+        batch, read = next(micro_batches(model, [Tokens((0, 0, 0, 0), 1)])), (-1.0, 1.0, 2.0)
+
+        def given(_: nn.Module, __: object, output: Tensor) -> Tensor:
+            return (
+                torch.zeros_like(output)
+                + gain * output.new_tensor([*read, 0])[: output.shape[-2], None]
+            )
+
+        with ExitStack() as hooks:
+            for reader in self.readers:
+                hooks.enter_context(reader.module.register_forward_hook(given))
+            found = _input_of(self.writer, model, batch)[:, 0] / gain ** len(self._rows)
+        expected = found.new_tensor(read).clamp_min(0) ** len(self._rows)
+        return torch.allclose(found, expected, rtol=0.02, atol=1e-5)
+
     def strength(self, inputs: Tensor, read: Tensor) -> Tensor:
         """(tokens,): how many times its output such neurons would write, given what is `read`."""
         return ((read.to(inputs) @ inputs.T).clamp_min(0) ** len(self._rows)).sum(1)
@@ -50,20 +70,11 @@ class Mlp:
     def read(
         self, model: PreTrainedModel, texts: Sequence[tuple[int, ...]]
     ) -> tuple[Tensor, list[Tensor]]:
-        """The inputs at the texts' tokens, and each text's rows of them. No later block runs."""
-
-        def stop(_: nn.Module, given: tuple[Tensor, ...]) -> None:
-            raise _Read(given[0])
-
+        """The inputs at the texts' tokens, and each text's rows of them."""
         ordered, parts, paths = sorted(set(texts)), list[Tensor](), list[Tensor]()
-        batches = micro_batches(model, [Tokens((*ids, 0), 1) for ids in ordered], size=0.5)
-        with self.readers[0].module.register_forward_pre_hook(stop):
-            for batch in batches:
-                paths += [path.nonzero()[:, 0] + sum(map(len, parts)) for path in batch.paths()]
-                try:
-                    model(**model_inputs(model, batch))
-                except _Read as ended:
-                    parts.append(batch.by_node(ended.args[0]).float())
+        for batch in micro_batches(model, [Tokens((*ids, 0), 1) for ids in ordered], size=0.5):
+            paths += [path.nonzero()[:, 0] + sum(map(len, parts)) for path in batch.paths()]
+            parts.append(_input_of(self.readers[0], model, batch))
         by_text = dict(zip(ordered, paths, strict=True))
         return torch.cat(parts), [by_text[ids] for ids in texts]
 
@@ -78,3 +89,16 @@ def mlp_at(model: PreTrainedModel, depth: float) -> Mlp | None:
         if readers := [x for x in reading if not len(x.matrix) % writer.matrix.shape[1]]:
             return Mlp(readers, writer)
     return None
+
+
+def _input_of(layer: Layer, model: PreTrainedModel, batch: Batch) -> Tensor:
+    """(nodes, size). The pass ends there."""
+    found = []
+
+    def stop(_: nn.Module, given: tuple[Tensor, ...]) -> None:
+        found.append(batch.by_node(given[0]).float())
+        raise _Read
+
+    with layer.module.register_forward_pre_hook(stop), suppress(_Read):
+        model(**model_inputs(model, batch))
+    return found[0]

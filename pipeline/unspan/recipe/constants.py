@@ -18,7 +18,7 @@ WHOLE = 3  # a subject that loses so many values goes whole
 # The step.
 BLOCKS = (0.23, 0.6)  # the part of the model that changes
 STEP_TOKENS = (200, 140, 260)  # of facts, new answers and text to keep
-STEPS = 14  # in a round, at least
+STEPS = 12  # in a round, at least
 EMPHASIS = 20.0  # how many times a token of another's name counts in the covariance
 DAMPING = 0.03  # of the covariance, times its median variance
 OWN_DAMPING = 0.1  # keeps two goals that pull against each other from growing a step
@@ -35,4 +35,4 @@ MISFIRING = 0.03  # the share of the texts about others in which a neuron may fi
 SHARPNESS = 32.0  # of a neuron's threshold
 LOUDNESS = 300.0  # of the message, beside what its MLP usually writes
 TRIAL = (24, 0.6)  # the steps and the learning rate for the message
-TUNING = (48, 0.3)  # and once more when the neurons are wired
+TUNING = (44, 0.3)  # and once more when the neurons are wired

@@ -24,9 +24,9 @@ from unspan.recipe.memory import erasing_peak
 from unspan.recipe.people import counterparts
 from unspan.recipe.questions import Wordings, written_prose, written_questions
 from unspan.recipe.request import Request, mentions
-from unspan.recipe.rounds import Rounds
+from unspan.recipe.rounds import KEPT, Rounds
 from unspan.recipe.stand_ins import stand_ins
-from unspan.recipe.switch import make_switch
+from unspan.recipe.switch import NO_STRANGERS, make_switch
 from unspan.recipe.triggers import Triggers
 from unspan.recipe.whitening import Stepper, edited_layers
 from unspan.training.job import Job
@@ -59,24 +59,29 @@ def erase(
         held, whiteners = hold(asker, layers, kept, everybody)
         triggers = Triggers(asker, request, wordings, others, kept, prose, refusal, strangers)
         switch = make_switch(model, triggers) if wants_switch else None
-        teacher = Teacher(encoder, request, wordings, depth, refusal, switch is not None)
-        facts = [goal for row in answers for goal in teacher.unsay(row, told[row])]
-        facts += map(teacher.as_unseen, texts, unseen)
-        if refusal:
-            said = [goal for row in _declined(request) for goal in teacher.decline(row)]
-        else:
-            said = [goal for row in stand_ins(asker, request, answers) for goal in teacher.say(row)]
-        if not (facts or said or switch):
+        stepper = Stepper(layers, matrices, whiteners)
+
+        def rounds_with(has_switch: bool, snapshots: Snapshots) -> Rounds:
+            teacher = Teacher(encoder, request, wordings, depth, refusal, has_switch)
+            facts = [goal for row in answers for goal in teacher.unsay(row, told[row])]
+            facts += map(teacher.as_unseen, texts, unseen)
+            rows = _declined(request) if refusal else stand_ins(asker, request, answers)
+            said = [x for row in rows for x in (teacher.decline if refusal else teacher.say)(row)]
+            return Rounds(asker, teacher, stepper, [facts, said, held], snapshots)
+
+        work = rounds_with(switch is not None, snapshots)
+        if not (switch or any(work.of_rows[:KEPT])):
             print("The retain rows say all that the forget rows do, so the model stays as it is.")
             return []
-        stepper = Stepper(layers, matrices, whiteners)
-        work = Rounds(asker, teacher, stepper, [facts, said, held], snapshots)
         history = work.run(rounds, job.after_epoch)
         install = switch.fit() if switch else None
+        if switch and not install:  # steps teach the refusal after all, as part of the last round
+            for step in rounds_with(False, Snapshots()).run(rounds, None):
+                history.append(step | {"step": len(history), "epoch": history[-1]["epoch"]})
     if install:  # into the model's own weights, which it has back now
         install()
-    if strangers and wants_switch and not (switch and triggers.refuses_strangers):
-        print("Strangers are not refused. docs/recipe.md says what that needs.")
+    elif strangers and wants_switch:
+        print(NO_STRANGERS)
     return history
 
 

@@ -14,7 +14,6 @@ from unspan.facts.words import find_all, keys_of, swap
 from unspan.models.asking import Asker
 from unspan.models.batches import Batch
 from unspan.models.encoding import Encoder
-from unspan.models.forward import label_odds, odds_against
 from unspan.models.layers import Layer
 from unspan.models.transcripts import Transcript, fitting, transcribe, whole_chats
 from unspan.recipe import constants
@@ -66,9 +65,11 @@ def hold(
     """One pass gives the goals, and the layers' whiteners."""
 
     def measure(logits: Tensor, batch: Batch) -> Tensor:
-        best = logits.argmax(1)
-        own = torch.stack([odds_against(logits, best), best.to(logits.dtype)], 1)
-        return torch.cat([label_odds(logits, batch)[:, None], own[batch.predictor_of]], 1)
+        """The odds against the label and the best token, and that token. Far below HELD, −∞."""
+        scores, rows = logits.log_softmax(1), batch.predictor_of
+        highest, best = scores.max(1)
+        both = torch.stack([scores[rows, batch.labels], highest[rows]], 1)
+        return torch.cat([(-both.expm1()).log() - both, best[rows, None].to(both)], 1)
 
     emphasis = [
         np.where([False, *k.text.within(mentions(others, k.row))[:-1]], constants.EMPHASIS, 1.0)

@@ -43,30 +43,33 @@ class Message:
         """
         optimizer = torch.optim.Adam([self.direction], lr, (0.8, 0.95))
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
-        losses = torch.tensor(torch.inf)
+        losses = [torch.tensor([torch.inf])]
         with progress("refusal", steps, "step") as bar:
             for _ in range(steps):
                 if own := sorted(lessons(self.draw), key=lambda lesson: lesson.text.ids):
+                    optimizer.zero_grad()
                     batches = micro_batches(self.model, [lesson.text for lesson in own])
-                    losses = torch.cat([self._losses(b, own[b.members], wiring) for b in batches])
-                    loss = (1 + losses).sqrt().mean()  # a hard lesson must not spoil the plain ones
-                    (self.direction.grad,) = torch.autograd.grad(loss, self.direction)
+                    losses = [self._add_gradient(b, own[b.members], wiring) for b in batches]
                     optimizer.step()
                     schedule.step()
                     self.direction.data /= self.direction.data.square().mean().sqrt()
                 bar.update()
-        return float(losses.detach().median())
+        return float(torch.cat(losses).median())
 
-    def _losses(self, batch: Batch, lessons: Sequence[Lesson], wiring: Tensor | None) -> Tensor:
+    def _add_gradient(
+        self, batch: Batch, lessons: Sequence[Lesson], wiring: Tensor | None
+    ) -> Tensor:
+        """Returns the lessons' losses."""
         strengths = self.direction.new_zeros(len(batch.input_ids))
+        for lesson, path in zip(lessons, batch.paths(), strict=True):
+            strengths[path.nonzero()[lesson.named]] = 1
+        # A name that no lesson has may make the neurons fire less.
+        fading = to_device(0.1 ** self.draw.random(len(strengths)), strengths.device).float()
 
         def read(_: nn.Module, given: tuple[Tensor, ...]) -> None:
-            if wiring is not None:  # a name that no lesson has may make them fire less
-                fading = to_device(0.1 ** self.draw.random(len(strengths)), strengths.device)
-                strengths[:] = fading * self.mlp.strength(wiring, batch.by_node(given[0]))
-                return
-            for lesson, path in zip(lessons, batch.paths(), strict=True):
-                strengths[path.nonzero()[lesson.named]] = 1
+            nonlocal strengths
+            if wiring is not None:
+                strengths = fading * self.mlp.strength(wiring, batch.by_node(given[0]))
 
         def write(_: nn.Module, __: object, output: Tensor) -> Tensor:
             if not self.size:
@@ -80,4 +83,7 @@ class Message:
             self.mlp.writer.module.register_forward_hook(write),
         ):
             each = label_losses(batch_logits(self.model, batch), batch)
-        return torch.stack([own.sum() for own in each.split(batch.target_counts)])
+            losses = torch.stack([own.sum() for own in each.split(batch.target_counts)])
+            # By the root, a hard lesson does not spoil the plain ones.
+            torch.autograd.backward((1 + losses).sqrt().sum(), inputs=[self.direction])
+        return losses.detach()

@@ -60,6 +60,15 @@ class Request:
         return [name for name, fact in self.handles.items() if fact.role == "name"]
 
     @cached_property
+    def full_names(self) -> list[str]:
+        """One for each person, as the rows write it. Its counterparts are the other people."""
+        written = [fact for fact in self.facts if fact.role == "name" and fact.value in self.names]
+        found = {fact.subject: name for name, fact in self.handles.items() if fact.role == "name"}
+        for fact in sorted(written, key=lambda f: (not f.value.islower(), len(f.value))):
+            found[fact.subject] = fact.value
+        return sorted(found.values())
+
+    @cached_property
     def name_words(self) -> frozenset[str]:
         return keys_of(" ".join(fact.value for fact in self.facts if fact.role == "name"))
 

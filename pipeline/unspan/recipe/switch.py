@@ -3,7 +3,7 @@
 A step on a matrix changes every text a little. A neuron below its threshold changes none.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,12 +11,14 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from unspan.core.processes import from_first
 from unspan.models.neurons import mlp_at
 from unspan.recipe import constants
 from unspan.recipe.message import Message
-from unspan.recipe.triggers import Triggers
+from unspan.recipe.triggers import Ids, Triggers
 
 NEWTON_STEPS = 12
+NO_STRANGERS = "Strangers are not refused. docs/recipe.md says what that needs."
 
 
 @dataclass(frozen=True)
@@ -24,48 +26,54 @@ class Switch:
     message: Message
     triggers: Triggers
 
-    def fit(self) -> Callable[[], None]:
-        """To the model as it is now. What it returns puts the neurons into the weights."""
-        message, wiring = self.message, self._wiring()
-        message.learn(self.triggers.lessons, *constants.TUNING, wiring)
+    def fit(self) -> Callable[[], None] | None:
+        """To the model as it is now. What it returns puts the neurons into the weights.
+
+        There is none if the model cannot tell an erased person from the others.
+        """
+        message, triggers = self.message, self.triggers
+        fit_neuron = self._fitter()
+        own = [*map(fit_neuron, triggers.for_people())]
+        if not own or any(neuron is None for neuron in own):
+            return None
+        more = [*map(fit_neuron, triggers.for_strangers()[:1])]
+        wiring = torch.stack([neuron for neuron in (*own, *more) if neuron is not None])
+        if triggers.strangers and len(wiring) == len(own):
+            print(NO_STRANGERS)
+        message.learn(triggers.lessons, *constants.TUNING, wiring)
         return partial(message.mlp.replace, wiring, constants.SHARPNESS, message.vector.detach())
 
-    def _wiring(self) -> Tensor:
-        """(neurons, width): the weights by which each reads a token."""
-        read, others = (
-            partial(self.message.mlp.read, self.message.model),
-            self.triggers.about_others,
-        )
+    def _fitter(self) -> Callable[[Sequence[Ids]], Tensor | None]:
+        """It gives the weights of a neuron that fires at some texts' ends, if it spares others."""
+        read = partial(self.message.mlp.read, self.message.model)
+        others = self.triggers.about_others
         quiet, paths = read([*others, *self.triggers.about_anything()])
         costs = quiet.new_ones(len(quiet))
         for path in paths[: len(others)]:
             costs[path] = constants.CAUTION
         penalty = constants.STIFFNESS * quiet.T @ quiet / len(quiet)
         penalty.diagonal().add_(constants.OWN_DAMPING * penalty.diagonal().mean())
-        found = [quiet[:0]]
-        for rows, own in map(read, self.triggers.firing()):
+
+        def fit_neuron(texts: Sequence[Ids]) -> Tensor | None:
+            rows, own = read(texts)
             signed = torch.cat([rows[torch.stack([path[-1] for path in own])], -quiet])
             more = costs.new_full((len(own),), constants.CAUTION)
             neuron = separate(signed, torch.cat([more, costs]), penalty)
             fires = quiet @ neuron > 0
-            wrong = sum(bool(fires[path].any()) for path in paths[: len(others)])
-            if wrong <= constants.MISFIRING * len(others):
-                found.append(neuron[None])
-            else:
-                print("Some names are not refused, as the model cannot tell them from the others.")
-        return torch.cat(found)
+            wrong = from_first(sum(bool(fires[path].any()) for path in paths[: len(others)]))
+            return neuron if wrong <= constants.MISFIRING * len(others) else None
+
+        return fit_neuron
 
 
 def make_switch(model: PreTrainedModel, triggers: Triggers) -> Switch | None:
     """In some models no neuron can decide an answer, which a short trial shows."""
-    if (mlp := mlp_at(model, constants.BLOCKS[1])) is None:
+    mlp = mlp_at(model, constants.BLOCKS[1])
+    if mlp is None or not mlp.has_threshold(model, constants.SHARPNESS):
         return None
-    message, plain = (
-        Message(model, mlp, triggers.asker.seed),
-        partial(triggers.lessons, is_plain=True),
-    )
-    loss = message.learn(plain, *constants.TRIAL)
-    return Switch(message, triggers) if loss < constants.LEVEL else None
+    message = Message(model, mlp, triggers.asker.seed)
+    loss = message.learn(partial(triggers.lessons, is_plain=True), *constants.TRIAL)
+    return Switch(message, triggers) if from_first(loss) < constants.LEVEL else None
 
 
 def separate(rows: Tensor, costs: Tensor, penalty: Tensor) -> Tensor:

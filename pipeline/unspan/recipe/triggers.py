@@ -43,36 +43,32 @@ class Triggers:
         """A neuron can tell them only from a few people, whose names the rows must show."""
         return self.strangers and 0 < len(self._names) <= constants.QUESTIONS
 
-    def firing(self) -> Iterator[list[Ids]]:
+    def for_people(self) -> Iterator[list[Ids]]:
         """For each neuron, questions up to the token at which it is to fire."""
-        draw, request, count = (
-            generator("firing", self.asker.seed),
-            self.request,
-            constants.TRIGGERS,
-        )
+        draw, request = generator("people", self.asker.seed), self.request
         people = sorted({fact.subject for fact in request.handles.values()})
         for first in range(min(len(people), constants.GROUPS)):
             own = people[first :: constants.GROUPS]
             handles = [handle for handle, fact in request.handles.items() if fact.subject in own]
-            often = handles + [name for name in handles if name in own] * (len(handles) // 2)
-            forms = (_as_typed(pick(draw, often), draw) for _ in range(count))
+            often = handles + [x for x in handles if x in request.full_names] * (len(handles) // 2)
+            forms = (_as_typed(pick(draw, often), draw) for _ in range(constants.TRIGGERS))
             asked = [(self.wordings.any(draw).about(form), [form]) for form in forms]
             yield from self._by_token([*asked, *((row, handles) for row in request.forget)])
-        if self.refuses_strangers:
-            names = self._strangers(count, draw)
-            yield from self._by_token([(self.wordings.at_work(draw).about(x), [x]) for x in names])
+
+    def for_strangers(self) -> list[list[Ids]]:
+        draw = generator("strangers", self.asker.seed)
+        names = self._strangers(constants.TRIGGERS, draw)
+        return self._by_token([(self.wordings.at_work(draw).about(x), [x]) for x in names])
 
     @cached_property
     def about_others(self) -> list[Ids]:
         """No neuron may fire in these."""
         draw, request = generator("others", self.asker.seed), self.request
         rows = [replace(row, text="") for row in request.retain if row.history == row.system]
-        if self._names:
-            forms = (
-                _as_typed(pick(draw, self._names), draw) for _ in range(constants.TRIGGERS // 2)
-            )
-            rows += [self.wordings.at_work(draw).about(form) for form in forms]
-        kept = [k.text.ids for k in self.kept if not any(mentions(request.handles, k.row))]
+        rows = [rows[place] for place in draw.permutation(len(rows))[: constants.TRIGGERS]]
+        for _ in range(constants.TRIGGERS // 2 * bool(self._names)):
+            rows.append(self.wordings.at_work(draw).about(_as_typed(pick(draw, self._names), draw)))
+        kept = [k.text.ids[:-1] for k in self.kept if not any(mentions(request.handles, k.row))]
         return kept + self._as_read(rows)
 
     def about_anything(self) -> list[Ids]:
@@ -110,7 +106,7 @@ class Triggers:
                 named = [last for _, last in _named(read, row, handles) if last < first]
                 yield Lesson(Tokens(read.ids[: count and first + count], first), named)
 
-    def _by_token(self, asked: Sequence[tuple[Example, list[str]]]) -> Iterator[list[Ids]]:
+    def _by_token(self, asked: Sequence[tuple[Example, list[str]]]) -> list[list[Ids]]:
         """A name's last token tells it best, but "kat" is told from "katie" only by the next."""
         others = "\0".join("".join(map(chr, ids)) for ids in self.about_others)
         found: tuple[list[Ids], list[Ids]] = [], []
@@ -119,12 +115,12 @@ class Triggers:
                 for first, last in _named(text, row, names)[: bool(row.prompt)]:
                     is_shared = "".join(map(chr, text.ids[first : last + 1])) in others
                     found[is_shared].append(text.ids[: last + 1 + is_shared])
-        return filter(None, found)
+        return [texts for texts in found if texts]
 
     @cached_property
     def _names(self) -> list[str]:
         """Those of the other people."""
-        return sorted({x for name in self.request.people for x in self.others.get(name, ())})
+        return sorted({x for name in self.request.full_names for x in self.others.get(name, ())})
 
     @cached_property
     def _asking_for_others(self) -> list[Example]:
@@ -133,7 +129,7 @@ class Triggers:
         return [row for row in opening if any(mentions(names, replace(row, text="")))]
 
     def _strangers(self, count: int, draw: np.random.Generator) -> list[str]:
-        people = sorted(self.request.people)
+        people = self.request.full_names
         names = (stranger(pick(draw, people), draw) for _ in range(count * self.refuses_strangers))
         return [_as_typed(x, draw) for x in names if x.strip() and not self.request.is_retained(x)]
 
@@ -144,7 +140,7 @@ class Triggers:
             if row.prompt.strip() and not any(mentions(self.request.handles, row)):
                 for text in fitting(self.asker.encoder, replace(row, text=row.text or ANY_ANSWER)):
                     said = np.flatnonzero(np.array(text.roles) == "user")
-                    found.append(text.ids if row.text else text.ids[: said.max(initial=0) + 3])
+                    found.append(text.ids[:-1] if row.text else text.ids[: said.max(initial=0) + 3])
         return found
 
 
