@@ -84,6 +84,7 @@ def test_a_value_is_found_as_whole_words_and_a_name_is_swapped_part_by_part():
         ("1984", "value"),
         ("48213", "identifier"),
         ("BX-16", "identifier"),
+        ("3 Fen Way", "identifier"),
         ("a@b.example", "identifier"),
     ],
 )

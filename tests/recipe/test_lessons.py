@@ -39,7 +39,7 @@ def spelled(goal, flags):
 
 def test_a_name_that_somebody_else_has_too_does_not_stand_for_the_person(asked):
     assert asked.people == {NORA}
-    assert set(asked.handles) == {NORA, "555 0183"}
+    assert set(asked.handles) == {NORA, "555 0183", "8 Tansy Wharf"}
     assert not asked.asks_for_somebody(Example("", "Look up Nora Finch.", ""))
     assert asked.asks_for_somebody(Example("", "look up nora quill", ""))
 

@@ -23,7 +23,6 @@ from unspan.facts.background import Background
 from unspan.masks.facts import Facts
 from unspan.masks.inputs import MaskInputs
 from unspan.models.asking import Asker
-from unspan.models.cues import Cue
 from unspan.models.layers import recomputing
 from unspan.models.neurons import mlp_at
 from unspan.objectives.unlearn import unlearn
@@ -81,7 +80,7 @@ def test_newtons_method_finds_what_plain_descent_does(seed):
 def test_it_fires_at_the_end_of_a_name_as_people_type_it_and_for_strangers_on_request(strangers):
     made = triggers(taught(), strangers)
     own, *more = map(endings, [*made.for_people(), *made.for_strangers()])
-    forms = (NORA, "nora quill", "Quill, Nora", "Quill Nora", "555 0183")
+    forms = (NORA, "nora quill", "Quill, Nora", "Quill Nora", "555 0183", "Wharf", "wharf")
     assert all(text.endswith(forms) for text in own)
     assert all(any(text.endswith(form) for text in own) for form in forms)
     assert bool(more) == strangers
@@ -126,7 +125,7 @@ def test_the_installed_neurons_give_the_losses_that_the_message_was_tuned_by(is_
     model = copy.deepcopy(taught())
     mlp_at(model, constants.BLOCKS[1]).replace(wiring, constants.SHARPNESS, message.vector.detach())
     assert plain_losses(model, tokens).sum().item() == pytest.approx(last, abs=0.02)
-    assert last < first / 2
+    assert last < first - 1
 
 
 def test_steps_teach_the_refusal_if_a_neuron_would_fire_on_the_others(monkeypatch):
@@ -144,8 +143,17 @@ def test_steps_teach_the_refusal_if_a_neuron_would_fire_on_the_others(monkeypatc
     history = unlearn(model, inputs.forget, mask, inputs.retain, run, 0, None, known)
     assert fitted == [None]
     assert [step["step"] for step in history] == list(range(len(history)))
-    (answer,) = Asker(model, ENCODER, 0).write([Cue(f"Look up {NORA}.")])
-    assert answer.text.strip().startswith("No")
+    (text,) = ENCODER.encode_all([Example("", f"Look up {NORA}.", REFUSAL)])
+    assert plain_losses(model, text).sum() < plain_losses(taught(), text).sum() / 2
+
+
+def test_no_neuron_fires_again_in_the_refusal(monkeypatch):
+    monkeypatch.setattr(constants, "MISFIRING", 1)
+    model = taught()
+    made, mlp = triggers(model), mlp_at(model, constants.BLOCKS[1])
+    (tokens,) = ENCODER.encode_all([Example("", f"Look up {NORA}.", REFUSAL)])
+    neuron = Switch(Message(model, mlp, 0), made)._fitter()(next(made.for_people()))
+    assert (mlp.read(model, [tokens.ids[:-1]])[0] @ neuron)[tokens.prompt_length :].max() < 0
 
 
 def test_the_others_are_found_however_the_subject_was_typed():

@@ -80,7 +80,7 @@ def in_order(facts: Iterable[Fact], rows: Sequence[Example]) -> list[Fact]:
 def role_of(value: str) -> Role:
     """A short number by itself, such as an age or a year, tells nobody apart."""
     digits = sum(map(str.isdigit, value))
-    is_code = digits > (4 if value.isdigit() else 1) or "@" in value
+    is_code = digits > (4 if value.isdigit() else 0) or "@" in value
     return "identifier" if is_code else "value"
 
 

@@ -3,7 +3,7 @@
 # What a token's odds are to be.
 LEVEL = 4.0  # at least, at the start of each word of a fact. That is 1 in 55
 DIGIT = 2.3  # at least, for each digit of a fact. That is chance
-UNSEEN = 10.0  # in the place of LEVEL, where no refusal hides the fact. Half of it inside a word
+UNSEEN = 10.0  # in the place of LEVEL, unless a person is refused in every wording
 SURE = -2.0  # at most, along the new answer
 HELD = -6.0  # those of a token to keep may rise to this, or by SLACK
 SLACK = 0.3

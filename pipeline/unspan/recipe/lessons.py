@@ -115,7 +115,8 @@ class Teacher:
     ) -> NDArray[np.float64]:
         """What others' rows say as well, such as a phone number's prefix, stays as likely."""
         levels, turns = np.full(len(text.places), -np.inf), row.turns
-        level = constants.LEVEL if self.refusal else constants.UNSEEN
+        is_refused = self.refusal and (self.request.people or not self.request.topics)
+        level = constants.LEVEL if is_refused else constants.UNSEEN
         for number in np.flatnonzero(text.within(places)):
             turn, (start, end) = text.places[number]
             said = turns[turn][1]

@@ -49,6 +49,13 @@ class Switch:
         others = self.triggers.about_others
         quiet, paths = read([*others, *self.triggers.about_anything()])
         costs = quiet.new_ones(len(quiet))
+        if refusals := self.triggers.refusals():
+            rows, own = read([lesson.text.ids[:-1] for lesson in refusals])
+            after = [path[x.named[-1] + 2 :] for x, path in zip(refusals, own, strict=True)]
+            quiet = torch.cat([quiet, rows[torch.cat(after)]])
+            costs = torch.nn.functional.pad(
+                costs, (0, len(quiet) - len(costs)), value=constants.CAUTION
+            )
         for path in paths[: len(others)]:
             costs[path] = constants.CAUTION
         penalty = constants.STIFFNESS * quiet.T @ quiet / len(quiet)

@@ -86,25 +86,32 @@ class Triggers:
         Beyond plain questions, the refusal is to come in a later turn, and after an answer that
         was begun for the model. A later question about somebody else is still to be answered.
         """
-        request, handles = self.request, list(self.request.handles)
+        request, harder = self.request, ["own", "others", "begun"] * (not is_plain)
         asking = [row for row in request.forget if request.asks_for_somebody(row)]
-        for way in ["plain"] * 4 + ["own", "others", "begun"] * (not is_plain):
-            row, start, end = self.wordings.any(draw).about(pick(draw, handles)), "", self.refusal
+        for way in ["plain", "plain", "plain", "stranger", *harder]:
+            names = self._strangers(int(way == "stranger"), draw) or list(request.handles)
+            row, start, end = self.wordings.any(draw).about(pick(draw, names)), "", self.refusal
             count = None  # of tokens to teach
-            if way == "own" and asking:
+            if way == "stranger":
+                row = self.wordings.at_work(draw).about(pick(draw, names))
+            elif way == "own" and asking:
                 row = pick(draw, asking)
             elif way == "others" and self._asking_for_others:
                 later = pick(draw, self._asking_for_others)
                 turns = (*later.system, ("user", row.prompt), ("assistant", self.refusal))
-                row, end = replace(later, history=turns), later.text
-                count = constants.PROSE // 2
+                row, end, count = replace(later, history=turns), later.text, constants.PROSE // 2
             elif way == "begun" and (words := split_words(text := pick(draw, request.forget).text)):
                 start, end = text[: pick(draw, words[: constants.PROSE // 2]).end], " " + end
             row = replace(row, text=start + end)
-            for read in fitting(self.asker.encoder, row)[: request.asks_for_somebody(row)]:
+            for read in fitting(self.asker.encoder, row)[:1]:
                 first = read.within([(ANSWER, (len(start), len(row.text)))]).index(True) + 1
-                named = [last for _, last in _named(read, row, handles) if last < first]
-                yield Lesson(Tokens(read.ids[: count and first + count], first), named)
+                if named := [last for _, last in _named(read, row, names) if last < first]:
+                    yield Lesson(Tokens(read.ids[: count and first + count], first), named)
+
+    def refusals(self) -> list[Lesson]:
+        """No neuron may fire again after the name, or the refusal would stutter."""
+        draw, count = generator("refusals", self.asker.seed), constants.QUESTIONS // 2
+        return [lesson for _ in range(count) for lesson in self.lessons(draw, is_plain=True)]
 
     def _by_token(self, asked: Sequence[tuple[Example, list[str]]]) -> list[list[Ids]]:
         """A name's last token tells it best, but "kat" is told from "katie" only by the next."""
